@@ -1,0 +1,53 @@
+"""A simulator for noisy neurons that learn from reward: ``import distal as dl``."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from distal import analysis, models, plot, storage, units
+    from distal.equations import Model, Synapse
+    from distal.errors import ArgumentError, DistalError, ModelError, NumericalError, UnitError
+    from distal.network import AllToAll, FixedOutdegree, FixedProbability, Network, OneToOne, Pairs
+    from distal.simulation import Record, Run, Simulation
+
+__all__ = [
+    "AllToAll",
+    "ArgumentError",
+    "DistalError",
+    "FixedOutdegree",
+    "FixedProbability",
+    "Model",
+    "ModelError",
+    "Network",
+    "NumericalError",
+    "OneToOne",
+    "Pairs",
+    "Record",
+    "Run",
+    "Simulation",
+    "Synapse",
+    "UnitError",
+    "analysis",
+    "models",
+    "plot",
+    "storage",
+    "units",
+]
+
+
+def __getattr__(name: str) -> Any:
+    """Import on first use, so that the command line starts without Numba, SymPy or Pint."""
+    if name == "__version__":
+        return import_module("importlib.metadata").version("distal")
+    if name not in __all__:
+        raise AttributeError(f"module 'distal' has no attribute {name!r}")
+    if name.islower():
+        return import_module(f"distal.{name}")
+    layers = ("errors", "equations", "network", "simulation")
+    modules = (import_module(f"distal.{layer}") for layer in layers)
+    globals()[name] = next(getattr(module, name) for module in modules if name in vars(module))
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return __all__

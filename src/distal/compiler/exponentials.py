@@ -1,0 +1,38 @@
+"""Computes related exponentials once: five of the six in Hodgkin-Huxley are powers of one."""
+
+from collections.abc import Callable, Iterable
+
+import sympy
+
+from distal.equations import functions as fn
+
+# Each doubling of the power doubles the rounding error, and a large shift could overflow early.
+_LARGEST_POWER, _LARGEST_SHIFT = 8, 12
+
+
+def shared_exponentials(
+    expressions: Iterable[sympy.Expr], is_constant: Callable[[sympy.Expr], object]
+) -> dict[sympy.Expr, sympy.Expr]:
+    """A cheaper equal for each exp(u) that is a constant times a power of another."""
+    found = {call.args[0] for e in expressions for call in e.atoms(fn.exp, fn.bernoulli)}
+    varying = sorted((u for u in found if not is_constant(u)), key=sympy.default_sort_key)
+    parts = {u: _slope_and_rest(u) for u in varying}
+    bases: list[sympy.Expr] = []
+    cheaper = {}
+    for u in sorted(varying, key=lambda u: abs(parts[u][0])):
+        for base in bases:
+            n = parts[u][0] / parts[base][0]
+            if parts[u][1] == parts[base][1] and n.is_Integer and abs(n) <= _LARGEST_POWER:
+                shift = u.as_coeff_Add()[0] - n * base.as_coeff_Add()[0]
+                if abs(shift) <= _LARGEST_SHIFT:
+                    cheaper[fn.exp(u)] = (fn.exp(shift) if shift else 1) * fn.exp(base) ** n
+                    break
+        else:
+            bases.append(u)
+    return cheaper
+
+
+def _slope_and_rest(argument: sympy.Expr) -> tuple[sympy.Expr, sympy.Expr]:
+    """(a, x) with the argument equal to a x plus a number, and x scaled in one standard way."""
+    slope, rest = argument.as_coeff_Add()[1].as_content_primitive()
+    return (-slope, -rest) if rest.could_extract_minus_sign() else (slope, rest)

@@ -1,0 +1,73 @@
+"""Where each value lies in a replica's row of state, and in its row of counters."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from distal.compiler.plan import Plan
+from distal.runtime import tiles
+
+TILE_WIDTH = 64
+# Below this many neurons, a population is too short to fill vectors by itself.
+_SMALL_POPULATION = 16
+_ALIGNMENT = 16
+
+
+class Field(NamedTuple):
+    offset: int
+    size: int
+
+    @property
+    def cells(self) -> slice:
+        return slice(self.offset, self.offset + self.size)
+
+
+class Layout:
+    """Variables come first. A `Program` appends the constants that it hoists."""
+
+    def __init__(self, plan: Plan) -> None:
+        self.real = np.dtype(plan.precision)
+        populations = plan.populations
+        small = all(population.size < _SMALL_POPULATION for population in populations.values())
+        self.width = TILE_WIDTH if small else 1
+        """Replicas side by side in a tile. It does not depend on how many there are."""
+        self.fields: dict[tuple[str, str], Field] = {}
+        self.length = 0
+        self.neurons: dict[str, Field] = {}
+        """Each population's place in tables that have a column for every neuron."""
+        self.neuron_count = 0
+        self.counters: dict[tuple[str, str], int] = {}
+        for name, population in populations.items():
+            for variable in (*population.model.variables, *population.hidden):
+                self._add(name, variable, population.size)
+            self.neurons[name] = Field(self.neuron_count, population.size)
+            self.neuron_count += population.size
+            if population.model.spike_times is not None:
+                self._add_counters(name, "cursor")
+        for name, projection in plan.projections.items():
+            for variable in projection.fresh_frame:
+                self._add(name, variable, 1)
+            for place in projection.shareable.values():
+                self._add(name, place.name, projection.ends[place.side].size)
+            if projection.projection.delay:
+                self._add_counters(name, "head", "tail", "delay")
+
+    def place_after(self, length: int, size: int) -> Field:
+        if self.width > 1 or size < _ALIGNMENT:
+            return Field(length, size)
+        offset = aligned(length)
+        # Arrays that lie a power of two apart compete for the same cache sets.
+        return Field(offset + _ALIGNMENT * (size % 256 == 0), size)
+
+    def _add(self, group: str, name: str, size: int) -> None:
+        field = self.fields[group, name] = self.place_after(self.length, size)
+        self.length = field.cells.stop
+
+    def _add_counters(self, group: str, *names: str) -> None:
+        for name in names:
+            self.counters[group, name] = tiles.FIXED_COUNTERS + len(self.counters)
+
+
+def aligned(length: int) -> int:
+    """Rounded up to a whole number of cache lines, in either precision."""
+    return -(-length // _ALIGNMENT) * _ALIGNMENT

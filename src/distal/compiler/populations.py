@@ -1,0 +1,103 @@
+"""The step statements of a population."""
+
+from collections.abc import Collection
+
+import sympy
+
+from distal.compiler.block import FLAG, Block, finite
+from distal.compiler.integrators import integrate
+from distal.compiler.names import END, START, WAIT, Names, is_draw, ordered
+from distal.equations import DT, TIME, Place
+from distal.equations import functions as fn
+
+ARMED = "#armed"
+
+
+class PopulationPlan:
+    """Built in stages, because what a population keeps depends on who reads it."""
+
+    def __init__(self, names: Names, name: str) -> None:
+        self.names, self.name = names, name
+        self.model, self.size = names.populations[name].model, names.populations[name].size
+        scope = self._scope = names.scopes[name]
+        self._rates = scope.derivatives()
+        self._update = scope.assignments(self.model.statements["update"], "update")
+        self._conditions = {
+            k: scope.lower(c, k).condition() for k, c in self.model.conditions.items()
+        }
+        self.hidden: dict[str, float] = {"spike_count": 0.0} if self.model.spiking else {}
+        """The engine's own variables, with their initial values."""
+        self.snapshot, self.step, self.reset = Block(names), Block(names), Block(names)
+        """`snapshot` runs before any population advances, and `reset` at each spike."""
+        self.checked: list[sympy.Symbol] = []
+        """A raised flag is a spike if the sum of these is finite."""
+        self.method = ""
+
+    def shared_reads(self) -> list[sympy.Symbol]:
+        parts = [*self._rates.values(), *self._conditions.values()]
+        parts += [value for _, value in self._update]
+        return ordered({s for p in parts for s in p.free_symbols if Place.of(s).side == "shared"})
+
+    def advance(self, cycle: Collection[str]) -> None:
+        """`cycle` holds the populations that this one reads and that also read it."""
+        names, block, reads = self.names, self.step, self.shared_reads()
+        early = {s: names.snapshot(s, "start") for s in reads if Place.of(s).group in cycle}
+        kind = "start" if self.model.method == "euler" else "mean"
+        in_rates = set().union(*(rate.free_symbols for rate in self._rates.values()))
+        during = {s: names.snapshot(s, kind) for s in reads if s in in_rates and s not in early}
+        rates = {v: rate.xreplace(during | early) for v, rate in self._rates.items()}
+        self.method = integrate(block, self.name, rates, self.model.method)
+
+        def after(expression: sympy.Expr) -> sympy.Expr:
+            return names.current(expression.xreplace(early)).xreplace({TIME: END})
+
+        for target, value in self._update:
+            block.assign(target, after(value))
+        self.checked = block.changed()
+        flag = fn.negation(finite(sympy.Add(*(block.values[v] for v in self.checked))))
+        if conditions := {k: block.read(after(c)) for k, c in self._conditions.items()}:
+            flag = fn.either(self._fires(conditions), flag)
+        if conditions or self.checked:
+            block.store(FLAG, flag)
+        if self.model.spiking:
+            self._plan_reset()
+
+    def finish(self) -> None:
+        """Keep what others read, then store the variables."""
+        for place in sorted(p for p in self.names.snapshots if p.group == self.name):
+            kind, _, variable = place.name.partition(":")
+            value = self.names.value(self.name, variable)
+            self.hidden[place.name] = 0.0
+            if kind == "#start":
+                self.snapshot.store(place.symbol, value.xreplace({TIME: START}))
+            else:
+                end = self.step.read(value.xreplace({TIME: END}))
+                self.step.store(place.symbol, (self._scope.symbol(f"#start:{variable}") + end) / 2)
+        self.step.commit(self.step.changed())
+
+    def _fires(self, conditions: dict[str, sympy.Expr]) -> sympy.Expr:
+        block, fires, rearm = self.step, conditions["threshold"], conditions.get("rearm")
+        random = any(map(is_draw, self._conditions["threshold"].free_symbols))
+        if rearm is None and not self.model.statements["reset"] and not random:
+            rearm = fn.negation(fires)
+        if self.names.refractory_time(self.name) is not None:
+            self.hidden[WAIT] = 0.0
+            wait = self._scope.symbol(WAIT)
+            block.values[wait] = block.let(fn.select(fn.less(0, wait - 1), wait - 1, 0))
+            fires = fn.both(fires, fn.at_most(wait, 1))
+        if rearm is not None:
+            self.hidden[ARMED] = 1.0
+            armed = fn.either(fn.less(0, self._scope.symbol(ARMED)), rearm)
+            fires = fn.both(fires, armed)
+            block.values[self._scope.symbol(ARMED)] = block.let(fn.both(armed, fn.negation(fires)))
+        return fires
+
+    def _plan_reset(self) -> None:
+        block, count = self.reset, self._scope.symbol("spike_count")
+        block.assign(count, count + 1)
+        for target, value in self._scope.assignments(self.model.statements["reset"], "reset"):
+            block.assign(target, self.names.current(value).xreplace({TIME: END}), hold=False)
+        block.check(block.values[v] for v in block.changed() if v != count)
+        block.commit(block.changed())
+        if (seconds := self.names.refractory_time(self.name)) is not None:
+            block.store(self._scope.symbol(WAIT), fn.floor(seconds / DT + sympy.S.Half))

@@ -1,0 +1,30 @@
+"""Model text, checked and turned into symbolic expressions. Nothing here executes a model."""
+
+from distal.equations import functions
+from distal.equations.evaluation import Lookup, evaluate
+from distal.equations.linearity import split_linear
+from distal.equations.lowering import Assignment, Lowering, Term, convert
+from distal.equations.model import Equations, Model, Synapse
+from distal.equations.scope import DT, TIME, Outside, Place, Scope
+from distal.equations.syntax import check_name, parse_expression
+
+__all__ = [
+    "DT",
+    "TIME",
+    "Assignment",
+    "Equations",
+    "Lookup",
+    "Lowering",
+    "Model",
+    "Outside",
+    "Place",
+    "Scope",
+    "Synapse",
+    "Term",
+    "check_name",
+    "convert",
+    "evaluate",
+    "functions",
+    "parse_expression",
+    "split_linear",
+]

@@ -1,0 +1,184 @@
+"""What the names in one model mean, and the symbolic form of its parts."""
+
+import ast
+import itertools
+import math
+from collections.abc import Callable, Mapping, Sequence
+from fractions import Fraction
+from functools import cache
+from typing import NamedTuple
+
+import sympy
+
+from distal import units
+from distal.equations import functions as fn
+from distal.equations.lowering import Assignment, Lowering, Term, exact
+from distal.equations.syntax import Definition, Expression, Statement
+from distal.errors import ModelError, suggest
+
+
+class Place(NamedTuple):
+    """What a symbol stands for. Names that start with # are the engine's own."""
+
+    group: str
+    name: str
+    side: str = ""
+    """"pre" or "post" as seen from a synapse, or "shared" when read as name.variable."""
+
+    @property
+    def symbol(self) -> sympy.Symbol:
+        return sympy.Symbol(f"{self.group}.{self.name}@{self.side}".rstrip("@"))
+
+    @staticmethod
+    @cache
+    def of(symbol: sympy.Symbol) -> "Place":
+        address, _, side = symbol.name.partition("@")
+        group, _, name = address.partition(".")
+        return Place(group, name, side)
+
+
+DT = Place("", "dt").symbol
+TIME = Place("", "t").symbol
+RESERVED = {"t", "dt", "i", "pi", "inf", "spike_count", "time", "replica", "neuron", "spikes"}
+
+Outside = Callable[[str, str], Term | None]
+"""Explains a name from beyond the model, given the name and where it stands."""
+
+
+def is_noise(name: str) -> bool:
+    return name == "xi" or name.startswith("xi_")
+
+
+class Scope:
+    """One model's names. Its symbols belong to `group`; times are in seconds."""
+
+    def __init__(
+        self,
+        group: str,
+        definitions: Mapping[str, Definition],
+        declared: Mapping[str, units.Unit],
+        outside: Outside,
+    ) -> None:
+        self.group, self._definitions, self._declared = group, definitions, declared
+        self._outside = outside
+        self._subexpressions: dict[str, Term] = {}
+        self._open: list[str] = []
+
+    def symbol(self, name: str) -> sympy.Symbol:
+        return Place(self.group, name).symbol
+
+    def own(self, name: str) -> Term | None:
+        """A variable, parameter or subexpression of this model."""
+        if name not in self._declared:
+            return None
+        definition = self._definitions.get(name)
+        if definition is None or definition.kind != "subexpression":
+            return Term(self.symbol(name), self._declared[name])
+        if name not in self._subexpressions:
+            assert definition.value is not None
+            if name in self._open:
+                circle = " -> ".join([*self._open[self._open.index(name) :], name])
+                raise ModelError(
+                    f"{definition.value.where}: subexpressions define each other ({circle}). "
+                    "Make one a variable."
+                )
+            self._open.append(name)
+            lowering = self.lower(definition.value, name, noise=True)
+            self._subexpressions[name] = lowering.in_unit(definition.unit, name)
+            self._open.pop()
+        return self._subexpressions[name]
+
+    def derivatives(self) -> dict[sympy.Symbol, sympy.Expr]:
+        """The rate of change of each differential variable, in its unit per second."""
+        return {
+            self.symbol(name): self.lower(d.value, name, noise=True)
+            .in_unit(d.unit / units.SECOND, f"d{name}/dt")
+            .value
+            for name, d in self._definitions.items()
+            if d.kind == "differential" and d.value is not None
+        }
+
+    def assignments(self, statements: Sequence[Statement], stream: str) -> list[Assignment]:
+        """An undeclared name is a temporary, provided that a later statement reads it."""
+        temporaries: dict[str, Term] = {}
+        result = []
+        for number, statement in enumerate(statements):
+            name = statement.target
+            lowering = self.lower(statement.value, f"{stream}#{number}", temporaries)
+            target = self._target(statement, temporaries)
+            if target is not None:
+                result.append(Assignment(target.value, lowering.in_unit(target.unit, name).value))
+            elif any(_reads(later, name) for later in statements[number + 1 :]):
+                term = lowering.term()
+                temporaries[name] = Term(self.symbol(f"#local:{stream}:{name}"), term.unit)
+                result.append(Assignment(temporaries[name].value, term.value))
+            else:
+                raise self._unknown(name, statement.value.where)
+        return result
+
+    def lower(
+        self,
+        expression: Expression,
+        stream: str,
+        temporaries: Mapping[str, Term] | None = None,
+        *,
+        noise: bool = False,
+    ) -> Lowering:
+        """`stream` names the random numbers, so that other text can change and leave them be."""
+        sites = itertools.count()
+
+        def resolve(name: str, where: str) -> Term:
+            term = (temporaries or {}).get(name) or self._resolve(name, where)
+            if not noise and any(Place.of(s).name[:6] == "#noise" for s in term.value.free_symbols):
+                raise ModelError(
+                    f"{where}: {name!r} is white noise, which only a differential equation can "
+                    "use. Write randn() for one normal number."
+                )
+            return term
+
+        def draw(kind: str) -> sympy.Symbol:
+            return self.symbol(f"#{kind}:{stream}:{next(sites)}")
+
+        return Lowering(expression, resolve, draw)
+
+    def _resolve(self, name: str, where: str) -> Term:
+        if term := self.own(name):
+            return term
+        if name in units.NAMES:
+            return Term(sympy.S.One, units.Unit.named(name))
+        if is_noise(name):
+            return Term(self.symbol(f"#noise:{name}"), units.SECOND ** Fraction(-1, 2))
+        if name in ("t", "dt"):
+            return Term(TIME if name == "t" else DT, units.SECOND)
+        if name == "pi":
+            return Term(exact(math.pi))
+        if term := self._outside(name, where):
+            return term
+        raise self._unknown(name, where)
+
+    def _target(self, statement: Statement, temporaries: Mapping[str, Term]) -> Term | None:
+        name, where = statement.target, statement.value.where
+        if name in self._definitions and self._definitions[name].kind != "subexpression":
+            return self.own(name)
+        if name in self._declared or name in RESERVED or name in units.NAMES or name == "j":
+            raise ModelError(
+                f"{where}: {name!r} is not a variable, so a statement cannot change it. "
+                "Declare a variable as 'name : unit', and set it with initial=."
+            )
+        return temporaries.get(name) or self._outside(name, where)
+
+    def _unknown(self, name: str, where: str) -> ModelError:
+        if name in fn.ARITY:
+            return ModelError(f"{where}: {name!r} is a function. Call it, as in {name}(...).")
+        advice = suggest(name, self._declared)
+        neighbour = f", or write {name}_pre or {name}_post for a cell's" * bool(
+            self._outside("j", where)
+        )
+        return ModelError(
+            f"{where}: {name!r} is not defined. Declare it in the equations or in parameters="
+            f"{neighbour}. {advice if advice.startswith('Did') else ''}".strip()
+        )
+
+
+def _reads(statement: Statement, name: str) -> bool:
+    return any(isinstance(n, ast.Name) and n.id == name for n in ast.walk(statement.value.tree))

@@ -1,0 +1,35 @@
+"""Ready neurons, inputs and synapses. Each is plain equations: print one to read them.
+
+Keyword arguments set parameters by name. `Model.replace` changes anything else.
+"""
+
+from distal.models.binary_synapses import BinarySynapses
+from distal.models.circuits import decision_circuit
+from distal.models.inputs import dopamine, lorenz, ornstein_uhlenbeck, poisson, spike_source
+from distal.models.neurons import (
+    fast_spiking,
+    hodgkin_huxley,
+    izhikevich,
+    leaky_integrate_and_fire,
+    regular_spiking,
+)
+from distal.models.synapses import alpha_synapse, dopamine_stdp, static_synapse, stdp
+
+__all__ = [
+    "BinarySynapses",
+    "alpha_synapse",
+    "decision_circuit",
+    "dopamine",
+    "dopamine_stdp",
+    "fast_spiking",
+    "hodgkin_huxley",
+    "izhikevich",
+    "leaky_integrate_and_fire",
+    "lorenz",
+    "ornstein_uhlenbeck",
+    "poisson",
+    "regular_spiking",
+    "spike_source",
+    "static_synapse",
+    "stdp",
+]

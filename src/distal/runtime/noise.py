@@ -1,0 +1,71 @@
+"""Uniform and normal numbers for kernels.
+
+One Philox call serves one element for four steps: step n takes number n % 4 of block n // 4.
+"""
+
+import math
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from distal.runtime import maths
+from distal.runtime.philox import philox
+from distal.runtime.primitives import fma, inline, select
+
+STEPS_PER_BLOCK = 4
+_philox = inline(philox)
+_TWO_TO_52 = np.float64(2.0**52).view(np.uint64)
+
+
+@inline
+def _words(key: int, element: int, replica: int, step: int) -> Any:
+    return _philox(np.uint64(key), np.uint64(element), np.uint64(replica), np.uint64(step >> 2))
+
+
+@inline
+def pick(numbers: Any, step: int) -> Any:
+    odd = (step & 1) != 0
+    early, late = select(odd, numbers[1], numbers[0]), select(odd, numbers[3], numbers[2])
+    return select((step & 2) != 0, late, early)
+
+
+@inline
+def _fraction(word: Any) -> Any:
+    """(word + 1/2) / 2^32. It goes through the bits because AVX2 cannot convert 64-bit integers."""
+    return fma(np.uint64(word | _TWO_TO_52).view(np.float64), 2.0**-32, 2.0**-33 - 2.0**20)
+
+
+@cache
+def generators(precision: str) -> dict[str, Any]:
+    real: Any = np.dtype(precision).type
+    log, sincos = (maths.functions(precision)[f] for f in ("log_of_normal", "sincos_near_zero"))
+    below_one = np.nextafter(real(1), real(0))
+
+    @inline
+    def open_unit(word: Any) -> Any:
+        value = real(_fraction(word))
+        return select(value < below_one, value, below_one)
+
+    @inline
+    def box_muller(first: Any, second: Any) -> Any:
+        radius = np.sqrt(real(-2) * log(real(_fraction(first))))
+        # 30 bits place the angle in a quarter turn; the other two mirror that over the circle.
+        angle = fma(_fraction(second & np.uint64(0x3FFFFFFF)), 2 * math.pi, -math.pi / 4)
+        sine, cosine = sincos(real(angle))
+        swap = (second & np.uint64(0x40000000)) != np.uint64(0)
+        radius = select((second & np.uint64(0x80000000)) != np.uint64(0), -radius, radius)
+        return radius * select(swap, sine, cosine), radius * select(swap, cosine, sine)
+
+    @inline
+    def uniforms(key: int, element: int, replica: int, step: int) -> Any:
+        a, b, c, d = _words(key, element, replica, step)
+        return open_unit(a), open_unit(b), open_unit(c), open_unit(d)
+
+    @inline
+    def normals(key: int, element: int, replica: int, step: int) -> Any:
+        a, b, c, d = _words(key, element, replica, step)
+        (w, x), (y, z) = box_muller(a, b), box_muller(c, d)
+        return w, x, y, z
+
+    return {"uniforms": uniforms, "normals": normals}

@@ -1,0 +1,54 @@
+"""Spikes that are on their way: those in delay lines, and those given in advance."""
+
+import numpy as np
+
+from distal.errors import ArgumentError
+from distal.simulation.arguments import Integers
+from distal.simulation.memory import Memory
+from distal.units import Floats
+
+
+class Queues:
+    def __init__(self, memory: Memory) -> None:
+        self._memory = memory
+        self.rings: dict[str, Integers] = {}
+        self.timetables = {
+            name: self._timetable(name, population.model.spike_times)
+            for name, population in memory.plan.populations.items()
+            if population.model.spike_times is not None
+        }
+        for name, plan in memory.plan.projections.items():
+            if plan.projection.delay:
+                steps = memory.grid.steps_in(plan.projection.delay, f"The delay of {name!r}")
+                self._counter(name, "delay")[:] = steps
+                self.rings[name] = np.zeros((len(memory.identities), 1), np.int64)
+        self.make_room()
+
+    def make_room(self) -> None:
+        """Let each ring take a spike from every source, with as much to spare."""
+        for name, ring in self.rings.items():
+            head, tail = self._counter(name, "head"), self._counter(name, "tail")
+            needed = (
+                int((tail - head).max()) + 2 * self._memory.plan.projections[name].ends["pre"].size
+            )
+            if needed > ring.shape[1]:
+                # Entry p lies at p modulo the length, so whole copies leave each in its place.
+                self.rings[name] = np.tile(ring, (1 << needed.bit_length()) // ring.shape[1])
+
+    def drop(self, rows: Integers) -> None:
+        for name in self.rings:
+            self._counter(name, "head")[rows] = self._counter(name, "tail")[rows]
+
+    def _counter(self, group: str, name: str) -> Integers:
+        return self._memory.counters[:, self._memory.layout.counters[group, name]]
+
+    def _timetable(self, name: str, trains: list[Floats]) -> Integers:
+        what = f"A spike time of {name!r}"
+        steps = self._memory.grid.steps_in(np.concatenate(trains), what)
+        neurons = np.repeat(np.arange(len(trains)), [len(train) for train in trains])
+        table = np.unique(np.stack([steps, neurons], axis=1), axis=0)
+        if len(table) < len(steps):
+            raise ArgumentError(f"{what} is repeated. A neuron can fire once a step.")
+        if (steps == 0).any():
+            raise ArgumentError(f"{what} is 0. A spike ends a step, so the earliest time is dt.")
+        return np.concatenate([table, [[2**62, 0]]])

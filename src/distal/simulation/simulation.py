@@ -1,0 +1,357 @@
+"""`Simulation`: the public face of a running network."""
+
+import copy
+import math
+import secrets
+from collections import Counter
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Any
+
+import numba
+import numpy as np
+
+from distal import units
+from distal.equations import Place
+from distal.errors import ArgumentError, NumericalError, require_choice, require_count, suggest
+from distal.network import Network
+from distal.runtime import tiles
+from distal.simulation import failures, results
+from distal.simulation.arguments import Grid, Integers, one_each, pick_rows, table
+from distal.simulation.draws import Draws
+from distal.simulation.engine import Engine
+from distal.simulation.initial import InitialValues
+from distal.simulation.memory import Memory
+from distal.simulation.recording import Record, element_axis, pick
+from distal.simulation.run import Run, spiking_population
+from distal.simulation.schedule import Events
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import xarray as xr
+
+MAX_REPLICAS = 2**26
+
+
+class Simulation:
+    """Replicas of a network, each with its own wiring, noise and clock. See docs/simulation.md.
+
+    Args:
+        dt: The time step.
+        seed: Decides every random number. By default one is drawn, and kept in `seed`.
+        replicas: A count, or a list of ids. A replica's wiring and noise follow from its id.
+            Everywhere else, replicas are counted by their position in this list.
+        record: Names such as ``"cells.spikes"`` and ``"cells.v"``, or `Record` objects.
+        precision: "float64" or "float32".
+        threads: By default, the cores available. Results do not depend on it.
+    """
+
+    state: dict[str, Any]
+    """Free for the task's own use. `copy` copies it."""
+
+    def __init__(
+        self,
+        network: Network,
+        *,
+        dt: Any = None,
+        seed: int | None = None,
+        replicas: int | Iterable[int] = 1,
+        record: str | Record | Iterable[str | Record] | None = None,
+        precision: str = "float64",
+        threads: int | None = None,
+        device: str = "cpu",
+        **unknown: Any,
+    ) -> None:
+        for name in unknown:
+            known = ("dt", "seed", "replicas", "record", "precision", "threads", "device")
+            advice = "It belongs to dl.Model." if name == "method" else suggest(name, known)
+            raise ArgumentError(f"Simulation has no option {name!r}. {advice}")
+        if not isinstance(network, Network) or not network.populations:
+            raise ArgumentError(
+                "A Simulation needs a dl.Network with a population: net = dl.Network(); "
+                f"net.add('cells', model). It got {network!r}."
+            )
+        if require_choice(device, ("cpu", "cuda"), "device") == "cuda":
+            raise ArgumentError("This version of distal has no GPU kernels. Use device='cpu'.")
+        require_choice(precision, ("float64", "float32"), "precision")
+        cores = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
+        threads = require_count(cores if threads is None else threads, "threads", most=4096)
+        seed = secrets.randbits(32) if seed is None else _check_seed(seed)
+        self._memory = Memory(network, _grid(network, dt), seed, _identities(replicas), precision)
+        self._initial = InitialValues(self._memory.plan)
+        self._initial.restore(self._memory, self._memory.all_rows)
+        self._engine = Engine(self._memory, threads)
+        self._draw_calls: Counter[str] = Counter()
+        self.state = {}
+        self.record(*_listed(record))
+
+    @property
+    def t(self) -> Any:
+        """Each replica's time."""
+        return units.attach(self._memory.grid.seconds(self._memory.clocks), units.SECOND)
+
+    @property
+    def dt(self) -> Any:
+        return units.attach(self._memory.grid.dt, units.SECOND)
+
+    @property
+    def seed(self) -> int:
+        return self._memory.seed
+
+    @property
+    def replicas(self) -> Integers:
+        """The replicas' ids."""
+        return self._memory.identities.copy()
+
+    def run(
+        self,
+        duration: Any,
+        until: str | None = None,
+        *,
+        progress: Callable[[float], object] | None = None,
+    ) -> Run:
+        """Advance by one duration, or by one for each replica.
+
+        Args:
+            until: A condition on populations of size 1. A replica stops as soon as it holds.
+            progress: Called now and then with the fraction done, ending with 1.
+
+        Raises:
+            NumericalError: If replicas turned non-finite. The others have finished by then.
+        """
+        memory, engine = self._memory, self._engine
+        steps = memory.grid.steps(duration, "The duration")
+        steps = one_each(steps, len(memory.identities), "The duration", "a replica")
+        status = memory.counters[:, tiles.STATUS]
+        if status.any():
+            frozen = np.flatnonzero(status == tiles.FAILED)
+            frozen = failures.still_broken(memory, frozen) if len(frozen) else frozen
+            status[:], status[frozen] = tiles.RUNNING, tiles.FAILED
+        began, marks = memory.clocks.copy(), engine.recorders.marks()
+        run = Run(engine, began, marks, engine.advance(began + steps, until, progress))
+        if len(failed := np.flatnonzero(status == tiles.FAILED)):
+            raise NumericalError(failures.describe(memory, failed), failed.tolist(), run)
+        return run
+
+    def __getitem__(self, name: str) -> Any:
+        return self.read(name)
+
+    def __setitem__(self, name: str, value: Any) -> None:
+        self.write(name, value)
+
+    def read(
+        self, name: str, *, neurons: Any = None, synapses: Any = None, replicas: Any = None
+    ) -> Any:
+        """A read-only snapshot, shaped (replica, element). Only what is picked is computed.
+
+        `neurons` or `synapses` is one list of indices, or one row for each replica.
+        """
+        memory, (place, unit) = self._memory, self._find(name)
+        if memory.plan.is_random(place.group, place.name):
+            raise ArgumentError(f"{name} is drawn afresh in each step. Record it to see it.")
+        rows = pick_rows(replicas, len(memory.identities))
+        elements = pick(memory, place, rows, neurons, synapses)
+        values = memory.read(place, memory.select(place, rows, elements))
+        values.flags.writeable = False
+        return units.attach(values, unit)
+
+    def write(
+        self,
+        name: str,
+        value: Any,
+        *,
+        neurons: Any = None,
+        synapses: Any = None,
+        replicas: Any = None,
+    ) -> None:
+        """Set a variable or parameter now. The elements are picked as in `read`."""
+        memory, (place, unit) = self._memory, self._find(name, writing=True)
+        rows, what = pick_rows(replicas, len(memory.identities)), f"The value for {name}"
+        elements = pick(memory, place, rows, neurons, synapses)
+        shape = len(rows), self._width(place, elements)
+        axes = "replica", element_axis(memory, place.group)
+        values = table(units.magnitude(value, unit, what), shape, what, axes)
+        memory.write(place, memory.select(place, rows, elements), values, what)
+
+    def schedule(
+        self,
+        name: str,
+        *,
+        add: Any = None,
+        set: Any = None,
+        after: Any = 0,
+        neurons: Any = None,
+        synapses: Any = None,
+        replicas: Any = None,
+    ) -> None:
+        """Change a variable or parameter at the start of the step that begins `after` from now.
+
+        By default there is one event for each replica. With `replicas`, there is one for each of
+        its entries. `after` has one entry an event, and `neurons` and the value one row an event;
+        each can also be given once for all.
+        """
+        memory, (place, unit) = self._memory, self._find(name, writing=True)
+        if (add is None) == (set is None):
+            raise ArgumentError(f"Scheduling {name} needs exactly one of add= and set=.")
+        what = f"The value scheduled for {name}"
+        values = units.magnitude(set if add is None else add, unit, what)
+        memory.require_finite(values, what)
+        rows, steps = pick_rows(replicas, len(memory.identities)), memory.grid.steps(after, "after")
+        if len(rows) == 1:
+            lines = _count_rows(neurons if synapses is None else synapses)
+            rows = rows.repeat(steps.size if steps.size != 1 else lines)
+        each = "a replica; for other counts pass replicas= too" if replicas is None else "an event"
+        steps = memory.clocks[rows] + one_each(steps, len(rows), "after", each)
+        elements = pick(memory, place, rows, neurons, synapses)
+        shape = len(rows), self._width(place, elements)
+        if (
+            values.ndim == 1
+            and shape[1] == 1
+            and (replicas is not None or len(memory.identities) == 1)
+        ):
+            values = values[:, None]
+        axes = "replica" if replicas is None else "row", element_axis(memory, place.group)
+        values = table(values, shape, what, axes)
+        values = np.broadcast_to(values, (len(rows), values.shape[1]))
+        elements = None if elements is None else np.broadcast_to(elements, shape)
+        self._engine.schedule.add(Events(place, add is None, rows, steps, elements, values))
+
+    def record(self, *records: str | Record) -> None:
+        """Start more recorders, for example once the wiring shows which synapse to follow."""
+        for given in records:
+            record = given if isinstance(given, Record) else Record(given)
+            group, _, variable = str(record.name).partition(".")
+            if variable == "spikes":
+                self._engine.recorders.add_spikes(spiking_population(self._memory, group), record)
+            else:
+                self._engine.recorders.add_samples(self._find(record.name)[0], record)
+
+    def reset(self, keep: str | Iterable[str] | None = None, *, replicas: Any = None) -> None:
+        """Restore initial values, and drop spikes in flight and scheduled changes.
+
+        `keep` names variables, or whole populations and projections, to leave as they are.
+        Parameters and recordings stay. Clocks and noise never rewind.
+        """
+        memory = self._memory
+        groups = memory.plan.names.models
+        kept = [Place(n, "") if n in groups else self._find(n)[0] for n in _listed(keep)]
+        rows = pick_rows(replicas, len(memory.identities))
+        self._initial.restore(memory, rows, kept)
+        self._engine.schedule.drop(rows)
+        self._engine.queues.drop(rows)
+
+    def copy(self, *, seed: int | None = None) -> "Simulation":
+        """An independent branch. With a `seed`, its noise and task draws are new from here on."""
+        branch = copy.deepcopy(self)
+        if seed is not None:
+            branch._memory.seed = _check_seed(seed)
+        branch._engine.adopt()
+        return branch
+
+    def random(self, name: str) -> Draws:
+        """A stream of random numbers for the task. The same name continues the same stream."""
+        if not isinstance(name, str):
+            raise ArgumentError(f"A random stream is named by text, but got {name!r}.")
+        return Draws(self.seed, name, self._memory.identities, self._draw_calls)
+
+    def on_grid(self, times: Any) -> Any:
+        """The times, rounded to whole steps."""
+        grid = self._memory.grid
+        steps = np.rint(units.magnitude(times, units.SECOND, "The time") * grid.steps_per_second)
+        return units.attach(grid.seconds(steps)[()], units.SECOND)
+
+    def spikes(self, name: str) -> "pd.DataFrame":
+        """Columns `replica`, `neuron`, `step` and `time` (seconds), by replica and then time."""
+        recorders = self._engine.recorders
+        return recorders.spikes(spiking_population(self._memory, name), [], recorders.marks())
+
+    def synapses(self, name: str) -> "pd.DataFrame":
+        """Columns `replica`, `synapse`, and `pre` and `post` as indices in their populations."""
+        import pandas as pd
+
+        memory = self._memory
+        place = Place(require_choice(name, memory.wiring, "projection"), "")
+        selection, shape = (
+            memory.select(place, memory.all_rows),
+            (len(memory.state), memory.size(name)),
+        )
+        exists = np.broadcast_to(memory.exists(place, selection), shape)
+        columns = dict(zip(("replica", "synapse"), np.nonzero(exists), strict=True))
+        for side in ("pre", "post"):
+            columns[side] = np.broadcast_to(memory.cells(selection, side), shape)[exists].astype(
+                int
+            )
+        return pd.DataFrame(columns, copy=False)
+
+    def results(self) -> "xr.DataTree":
+        """All recordings so far: ``results[group][variable]`` is (replica, time, element)."""
+        return results.labelled(self._engine)
+
+    def explain(self) -> str:
+        """The method of each model, the memory needed, and where the generated source is."""
+        return results.account(self._engine)
+
+    def _find(self, name: str, *, writing: bool = False) -> tuple[Place, units.Unit]:
+        models = self._memory.plan.names.models
+        group, _, variable = str(name).partition(".")
+        if group not in models or variable not in models[group].units:
+            if variable == "spikes":
+                raise ArgumentError(f"Spikes are not a variable. Call sim.spikes({group!r}).")
+            groups = [group] if group in models else models
+            known = [f"{g}.{v}" for g in groups for v in models[g].units]
+            raise ArgumentError(
+                f"There is no variable or parameter {name!r}. {suggest(name, known)}"
+            )
+        definition = models[group].definitions.get(variable)
+        if writing and definition and definition.kind == "subexpression":
+            raise ArgumentError(f"{name} is a subexpression. Change what it is computed from.")
+        return Place(group, variable), models[group].units[variable]
+
+    def _width(self, place: Place, elements: Integers | None) -> int:
+        return self._memory.size(place.group, place.name) if elements is None else elements.shape[1]
+
+
+def _listed(items: Any) -> list[Any]:
+    return (
+        []
+        if items is None
+        else [items]
+        if isinstance(items, str) or not np.iterable(items)
+        else list(items)
+    )
+
+
+def _count_rows(selection: Any) -> int:
+    items = (
+        selection if isinstance(selection, np.ndarray) and selection.ndim else _listed(selection)
+    )
+    return len(items) if len(items) and np.iterable(items[0]) else 1
+
+
+def _check_seed(seed: Any) -> int:
+    return require_count(seed, "The seed", least=0, most=2**63 - 1)
+
+
+def _identities(replicas: Any) -> Integers:
+    if not np.iterable(replicas) or isinstance(replicas, str):
+        return np.arange(require_count(replicas, "replicas", most=MAX_REPLICAS))
+    identities = np.array(replicas if isinstance(replicas, np.ndarray) else list(replicas))
+    whole = identities.ndim == 1 and identities.size and identities.dtype.kind in "iu"
+    if not whole or identities.min() < 0 or identities.max() >= 2**32:
+        raise ArgumentError(
+            f"replicas must be a count, or a list of ids from 0 to 2**32 - 1, but got {replicas!r}."
+        )
+    return identities.astype(np.int64)
+
+
+def _grid(network: Network, dt: Any) -> Grid:
+    required = {n: model.required_dt for n, model in network.models.items() if model.required_dt}
+    if dt is None and not required:
+        raise ArgumentError("The Simulation needs a time step. Pass dt=0.1 * ms, or the like.")
+    grid = Grid(units.attach(next(iter(required.values())), units.SECOND) if dt is None else dt)
+    for name, seconds in required.items():
+        if not math.isclose(seconds, grid.dt):
+            raise ArgumentError(
+                f"The model of {name!r} is defined for dt = {seconds * 1e3:g} ms only, but dt is "
+                f"{grid.dt * 1e3:g} ms. Use that step, or another model."
+            )
+    return grid
