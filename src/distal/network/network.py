@@ -22,7 +22,7 @@ def indices(selection: Any, size: int, what: str) -> Integers:
         for end in (selection.start, selection.stop):
             if end is not None:
                 require_count(end, f"An end of the slice of {what}", -size, size)
-        return np.asarray(np.arange(size)[selection])
+        return np.arange(*selection.indices(size))
     try:
         chosen = np.atleast_1d(selection)
     except ValueError:
@@ -41,7 +41,7 @@ def indices(selection: Any, size: int, what: str) -> Integers:
             raise ArgumentError(
                 f"Index {outside[0]} is outside {what}. Use indices from 0 to {size - 1}."
             )
-        return chosen % size
+        chosen %= size
     return chosen
 
 

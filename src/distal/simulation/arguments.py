@@ -60,6 +60,10 @@ def one_each(values: NDArray[Any], count: int, what: str, each: str) -> NDArray[
     return values.reshape(-1) if values.size == count else np.full(count, values.item())
 
 
+def broadcasts(given: tuple[int, ...], shape: tuple[int, ...]) -> bool:
+    return len(given) == len(shape) and all(n in (1, m) for n, m in zip(given, shape, strict=True))
+
+
 def table(values: Floats, shape: tuple[int, int], what: str, axes: tuple[str, str]) -> Floats:
     """Values as a two-dimensional array that broadcasts to `shape`."""
     if values.ndim == 1 and values.size > 1 and shape[0] > 1:
@@ -69,7 +73,7 @@ def table(values: Floats, shape: tuple[int, int], what: str, axes: tuple[str, st
             f"{axes[1]}."
         )
     result = np.atleast_2d(values)
-    if result.ndim > 2 or any(n not in (1, m) for n, m in zip(result.shape, shape, strict=True)):
+    if not broadcasts(result.shape, shape):
         raise ArgumentError(
             f"{what} has shape {values.shape}, which does not fit ({axes[0]}, {axes[1]}) = {shape}."
         )

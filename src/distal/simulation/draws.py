@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from distal import units
 from distal.errors import ArgumentError, require_count
 from distal.runtime.philox import philox, stream_key
-from distal.simulation.arguments import Integers
+from distal.simulation.arguments import Integers, broadcasts
 from distal.units import Floats
 
 Size = int | tuple[int, ...] | None
@@ -104,9 +104,7 @@ class Draws:
         for name, array in zip(arguments, padded, strict=True):
             if size is None:
                 shape = (shape[0], *map(max, shape[1:], array.shape[1:]))
-            if array.ndim > rank or any(
-                n not in (1, m) for n, m in zip(array.shape, shape, strict=True)
-            ):
+            if not broadcasts(array.shape, shape):
                 raise ArgumentError(
                     f"{name} has shape {arguments[name].shape}, which does not fit the result's "
                     f"{shape}. The replica axis comes first."

@@ -1,0 +1,26 @@
+"""The command and its subcommands. They import the engine late, so that help is quick."""
+
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+from distal.cli.reproduce import reproduce
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+app.command()(reproduce)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"distal {version('distal')}")
+        raise typer.Exit
+
+
+@app.callback()
+def main(
+    show_version: Annotated[
+        bool, typer.Option("--version", help="Print the version.", callback=_print_version)
+    ] = False,
+) -> None:
+    """A simulator for noisy neurons that learn from reward."""

@@ -1,0 +1,76 @@
+"""Fig. 3: the probability of a choice against the difference in input weights."""
+
+import numpy as np
+import xarray as xr
+from matplotlib.figure import Figure
+from scipy.optimize import minimize_scalar
+from scipy.special import expit, log_expit
+from scipy.stats import binomtest
+
+from distal.studies import style
+from distal.studies.decision import trials
+from distal.studies.experiment import Claim, Experiment, Progress
+
+DIFFERENCES = np.linspace(-0.15, 0.15, 13)
+TRIALS = 200
+
+
+def run(seed: int, progress: Progress) -> xr.Dataset:
+    differences = np.repeat(DIFFERENCES, TRIALS)
+    sim = trials.simulation(seed, len(differences))
+    choices = trials.run_trial(sim, 0.5 + np.outer(differences, [0.5, -0.5]))
+    return xr.Dataset(
+        {k: (("dw", "trial"), v.reshape(-1, TRIALS)) for k, v in choices._asdict().items()},
+        coords={"dw": DIFFERENCES},
+    )
+
+
+def slope(data: xr.Dataset) -> float:
+    """The maximum-likelihood k of P(A) = 1 / (1 + exp(-k dw))."""
+    towards_choice = (data.dw * (2 * data.chose_a - 1)).values
+    fit = minimize_scalar(lambda k: -log_expit(k * towards_choice).sum(), bounds=(-1000, 1000))
+    return float(fit.x)
+
+
+def claims(data: xr.Dataset) -> list[Claim]:
+    k, decided = slope(data), float(data.decided.mean())
+    return [
+        Claim.judged(
+            "sigmoid",
+            "The choice follows a sigmoid of the weight difference",
+            paper="logistic; its slope k is lost",
+            measured=f"k = {k:.1f}; {decided:.1%} of {data.decided.size} trials decided",
+            criterion="k from 29 to 44; over 98% decided",
+            met=29 <= k <= 44 and decided > 0.98,
+        )
+    ]
+
+
+def draw(data: xr.Dataset) -> Figure:
+    figure, (curve, undecided) = style.panels("Choice", "Trials with no clear winner")
+    chosen, count, k = data.chose_a.sum("trial").values, data.sizes["trial"], slope(data)
+    intervals = np.array([binomtest(int(n), count).proportion_ci() for n in chosen])
+    fine = np.linspace(DIFFERENCES[0], DIFFERENCES[-1], 200)
+    curve.plot(fine, expit(k * fine), color=style.GREY, label=f"logistic fit, k = {k:.1f}")
+    errors = abs(intervals.T - chosen / count)
+    curve.errorbar(data.dw, chosen / count, errors, fmt="o", color=style.BLUE, label="circuit")
+    curve.set(xlabel="$w_A - w_B$", ylabel="Probability of choosing A")
+    style.legend(curve, "upper left")
+    undecided.bar(data.dw, 100 * (1 - data.decided.mean("trial")), width=0.018, color=style.BLUE)
+    undecided.set(xlabel="$w_A - w_B$", ylabel="Undecided (%)", ylim=(0, None))
+    return figure
+
+
+EXPERIMENT = Experiment(
+    name="choice-curve",
+    title="Choice curve (Fig. 3)",
+    method=(
+        f"Each of {len(DIFFERENCES)} weight differences gets {TRIALS} trials of 2 s, with the "
+        "stimulus on from 0.5 to 1 s. The choice is the population with the higher mean rate over "
+        "the last 100 ms, and a trial is decided if the rates differ by more than 8 Hz."
+    ),
+    caption="Bars on the points are 95% binomial intervals.",
+    run=run,
+    claims=claims,
+    draw=draw,
+)

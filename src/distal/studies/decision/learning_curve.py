@@ -1,0 +1,108 @@
+"""Fig. 4: the weights under reward, against the values that eqs. 15 and 17 predict."""
+
+import numpy as np
+import xarray as xr
+from matplotlib.figure import Figure
+
+from distal.models import BinarySynapses
+from distal.studies import style
+from distal.studies.decision import trials
+from distal.studies.experiment import Claim, Experiment, Progress
+
+PAYS = {"A": 0.7, "B": 0.3}
+RATES = {"equal": (0.01, 0.01), "faster up": (0.02, 0.01), "faster down": (0.01, 0.02)}
+"""The probabilities p+ and p- of a switch."""
+RUNS, TRIALS, SETTLED_FROM = 10, 1500, 501
+
+
+def run(seed: int, progress: Progress) -> xr.Dataset:
+    sim = trials.simulation(seed, len(RATES) * RUNS)
+    p_plus, p_minus = np.repeat(list(RATES.values()), RUNS, axis=0).T
+    synapses = BinarySynapses(sim, 2, p_plus=p_plus, p_minus=p_minus)
+    history = []
+    for trial in range(TRIALS):
+        chose_a, decided = trials.run_trial(sim, synapses.weights)
+        rewarded = sim.random("reward").uniform() < np.where(chose_a, PAYS["A"], PAYS["B"])
+        synapses.learn(np.stack([chose_a, ~chose_a], axis=1), rewarded)
+        history.append((synapses.weights, chose_a, decided, rewarded))
+        progress(trial / TRIALS)
+    shape, axes = (TRIALS, len(RATES), RUNS), ("trial", "rates", "run")
+    weights, *outcomes = (np.array(column) for column in zip(*history, strict=True))
+    names = ("chose_a", "decided", "rewarded")
+    return xr.Dataset(
+        {name: (axes, values.reshape(shape)) for name, values in zip(names, outcomes, strict=True)}
+        | {"weight": ((*axes, "option"), weights.reshape(*shape, 2))},
+        coords={"trial": np.arange(1, TRIALS + 1), "rates": list(RATES), "option": list(PAYS)},
+    )
+
+
+def predicted(rates: str, option: str) -> float:
+    """Where gains and losses balance, for an option that keeps being chosen."""
+    (up, down), pays = RATES[rates], PAYS[option]
+    return up * pays / (up * pays + down * (1 - pays))
+
+
+def claims(data: xr.Dataset) -> list[Claim]:
+    late = data.weight.sel(trial=slice(SETTLED_FROM, None)).mean(("trial", "run"))
+    w_a = {rates: float(late.sel(rates=rates, option="A")) for rates in RATES}
+    near = {rates: abs(w_a[rates] - predicted(rates, "A")) <= 0.03 for rates in RATES}
+    w_b, equal = float(late.sel(rates="equal", option="B")), data.sel(rates="equal")
+    return [
+        Claim.judged(
+            "learning",
+            "The weight of the better option tends to its reward probability",
+            paper="w_A tends to 0.7",
+            measured=f"w_A = {w_a['equal']:.3f}; {float(equal.decided.mean()):.1%} decided",
+            criterion="within 0.03 of 0.70",
+            met=near["equal"],
+        ),
+        Claim.judged(
+            "eq15",
+            "Unequal switching rates shift that weight as eq. 15 says",
+            paper="0.824 for p+ = 2 p-; 0.538 for p- = 2 p+",
+            measured=f"{w_a['faster up']:.3f}; {w_a['faster down']:.3f}",
+            criterion="each within 0.03",
+            met=near["faster up"] and near["faster down"],
+        ),
+        Claim.judged(
+            "eq17",
+            "The weight of the worse option tends to its reward probability",
+            paper="w_B tends to 0.3",
+            measured=(
+                f"False: w_B stalls at {w_b:.3f}, as B is chosen only "
+                f"{float((~equal.chose_a).sum('trial').mean()):.0f} times in {TRIALS} trials"
+            ),
+            criterion="w_B from 0.44 to 0.51",
+            met=0.44 <= w_b <= 0.51,
+            contradicts_paper=True,
+        ),
+    ]
+
+
+def draw(data: xr.Dataset) -> Figure:
+    figure, axes = style.panels(*(f"$p_+$ = {up}, $p_-$ = {down}" for up, down in RATES.values()))
+    for ax, rates in zip(axes, RATES, strict=True):
+        for option, colour in zip(PAYS, (style.BLUE, style.ORANGE), strict=True):
+            weight = data.weight.sel(rates=rates, option=option)
+            ax.plot(data.trial, weight, color=colour, alpha=0.2, linewidth=0.5)
+            ax.plot(data.trial, weight.mean("run"), color=colour, label=f"$w_{option}$")
+            ax.axhline(predicted(rates, option), color=colour, linestyle="--", linewidth=1)
+        ax.set(xlabel="Trial", ylim=(0, 1))
+    axes[0].set_ylabel("Fraction of strong synapses")
+    style.legend(axes[0], "lower right")
+    return figure
+
+
+EXPERIMENT = Experiment(
+    name="learning-curve",
+    title="Learning curve (Fig. 4)",
+    method=(
+        "Choosing A pays with probability 0.7, and B with 0.3. After each trial, only the 1000 "
+        "synapses onto the chosen population may switch. Weights start at 0.5, and the claims use "
+        f"their mean over trials {SETTLED_FROM} to {TRIALS} of {RUNS} independent runs."
+    ),
+    caption="Thin lines are runs and thick lines their mean. Dashes mark the paper's predictions.",
+    run=run,
+    claims=claims,
+    draw=draw,
+)
