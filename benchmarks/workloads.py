@@ -176,7 +176,6 @@ def main() -> None:
     sim, run, outputs = WORKLOADS[name](**options)
     # Compile on a copy, as the peers compile before their stopwatch starts.
     sim.copy().run(sim.dt)
-    sim.explain()
     built = time.perf_counter()
     run()
     finished = time.perf_counter()
