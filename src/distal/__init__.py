@@ -6,9 +6,18 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from distal import analysis, models, plot, storage, units
     from distal.equations import Model, Synapse
-    from distal.errors import ArgumentError, DistalError, ModelError, NumericalError, UnitError
+    from distal.errors import (
+        ArgumentError,
+        DistalError,
+        ModelError,
+        NumericalError,
+        StorageError,
+        SweepError,
+        UnitError,
+    )
     from distal.network import AllToAll, FixedOutdegree, FixedProbability, Network, OneToOne, Pairs
     from distal.simulation import Record, Run, Simulation
+    from distal.sweeps import sweep
 
 __all__ = [
     "AllToAll",
@@ -25,12 +34,15 @@ __all__ = [
     "Record",
     "Run",
     "Simulation",
+    "StorageError",
+    "SweepError",
     "Synapse",
     "UnitError",
     "analysis",
     "models",
     "plot",
     "storage",
+    "sweep",
     "units",
 ]
 
@@ -41,6 +53,8 @@ def __getattr__(name: str) -> Any:
         return import_module("importlib.metadata").version("distal")
     if name not in __all__:
         raise AttributeError(f"module 'distal' has no attribute {name!r}")
+    if name == "sweep":
+        return import_module("distal.sweeps").sweep
     if name.islower():
         return import_module(f"distal.{name}")
     layers = ("errors", "equations", "network", "simulation")

@@ -2,7 +2,7 @@
 
 import difflib
 import numbers
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 
@@ -22,13 +22,29 @@ class UnitError(ModelError):
     """Units do not match."""
 
 
+class StorageError(DistalError, OSError):
+    """A file cannot be written, or is not what it should be."""
+
+
 class NumericalError(DistalError, ArithmeticError):
     """Some replicas turned non-finite and froze; the others finished their run."""
 
-    def __init__(self, message: str, replicas: Sequence[int] = (), run: Any = None) -> None:
+    def __init__(
+        self, message: str, reasons: Mapping[int, str] | None = None, run: Any = None
+    ) -> None:
         super().__init__(message)
-        self.replicas = list(replicas)
+        self.reasons = dict(reasons or {})
+        """For each failed replica's position, the variable and the time."""
+        self.replicas = sorted(self.reasons)
         self.run = run
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # The run holds the whole simulation, which must not travel between processes with it.
+        return type(self), (str(self), self.reasons)
+
+
+class SweepError(DistalError, RuntimeError):
+    """No member of a sweep succeeded."""
 
 
 def suggest(name: object, known: Iterable[str]) -> str:

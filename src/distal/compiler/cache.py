@@ -12,11 +12,11 @@ import shutil
 import sys
 import tempfile
 import threading
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import llvmlite.binding
 import numba
@@ -28,7 +28,7 @@ from distal import runtime
 
 @dataclass(frozen=True)
 class Kernel:
-    advance: Callable[..., bool]
+    advance: Any
     path: Path
 
 

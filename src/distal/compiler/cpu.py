@@ -100,7 +100,6 @@ def generate(plan: Plan, layout: Layout, variant: Variant) -> Program:
                 _write_noise(out, draws, noise_length * width)
                 _write_step(out, variant, draws, flag_count)
                 out.line("n += 1")
-        out.line("return paused")
 
     signature = ", ".join([COMMON_ARGUMENTS, *out.arguments])
     return Program(

@@ -15,7 +15,7 @@ from distal.network import Network
 
 class Plan:
     def __init__(self, network: Network, precision: str, unshared: Collection[Place] = ()) -> None:
-        self.network, self._unshared = network.copy(), unshared
+        self.network, self.unshared = network.copy(), unshared
         self.names, self.precision = Names(network), precision
         plans = {name: PopulationPlan(self.names, name) for name in network.populations}
         reads = {n: [Place.of(s).group for s in plan.shared_reads()] for n, plan in plans.items()}
@@ -42,7 +42,7 @@ class Plan:
 
     def unsharing(self, trace: Place) -> "Plan":
         """The same plan with this trace kept for each synapse. The layout does not change."""
-        return Plan(self.network, self.precision, (*self._unshared, trace))
+        return Plan(self.network, self.precision, (*self.unshared, trace))
 
     def from_storage(self, expression: sympy.Expr) -> sympy.Expr:
         """An expression in users' variables, rewritten in terms of what is stored."""

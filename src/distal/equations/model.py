@@ -45,9 +45,7 @@ class Equations:
     required_dt: float | None
 
     def __init__(self, arguments: dict[str, Any], statements: tuple[str, ...]) -> None:
-        self._arguments: dict[str, Any] = {
-            k: dict(v) if isinstance(v, Mapping) else v for k, v in arguments.items()
-        }
+        self._arguments = {name: _snapshot(value) for name, value in arguments.items()}
         self.definitions = MappingProxyType(_definitions(arguments["equations"]))
         self._constants = _parameters(_mapping(arguments, "parameters"), self.definitions)
         self.constants = MappingProxyType(self._constants)
@@ -71,6 +69,11 @@ class Equations:
     @property
     def equations(self) -> str:
         return inspect.cleandoc("\n" + self._arguments["equations"])
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        """The arguments that this was built from."""
+        return {k: _snapshot(v) for k, v in self._arguments.items() if v is not None}
 
     @property
     def variables(self) -> list[str]:
@@ -102,7 +105,7 @@ class Equations:
         return _rebuild, (type(self), self._arguments)
 
     def __repr__(self) -> str:
-        given = {k: v for k, v in self._arguments.items() if v is not None and k != "equations"}
+        given = {name: value for name, value in self.arguments.items() if name != "equations"}
         options = "".join(f", {name}={value!r}" for name, value in given.items())
         return f"{type(self).__name__}({self.equations!r}{options})"
 
@@ -294,6 +297,17 @@ class Synapse(Equations):
             return _unknown_yet(name) if known else None
 
         self._check(outside)
+
+
+def _snapshot(value: Any) -> Any:
+    """A copy in plain types, which later changes to the caller's arrays do not reach."""
+    if isinstance(value, Mapping):
+        return {name: _snapshot(item) for name, item in value.items()}
+    if isinstance(value, tuple | list):
+        return [_snapshot(item) for item in value]
+    if hasattr(value, "magnitude"):
+        return units.registry.Quantity(_snapshot(value.magnitude), format(value.units, "D"))
+    return np.array(value) if np.iterable(value) and not isinstance(value, str) else value
 
 
 def _rebuild(kind: type[Equations], arguments: dict[str, Any]) -> Equations:

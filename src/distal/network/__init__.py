@@ -8,6 +8,7 @@ from distal.network.connectivity import (
     OneToOne,
     Pairs,
 )
+from distal.network.description import describe, rebuild
 from distal.network.network import Cells, Network, Population, Projection, indices
 
 __all__ = [
@@ -21,5 +22,7 @@ __all__ = [
     "Pairs",
     "Population",
     "Projection",
+    "describe",
     "indices",
+    "rebuild",
 ]

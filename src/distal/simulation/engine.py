@@ -3,9 +3,11 @@
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
 
+import numba
 import numpy as np
 import sympy
 
@@ -18,12 +20,17 @@ from distal.simulation.memory import Memory, Selection
 from distal.simulation.queues import Queues
 from distal.simulation.recording import Recorders, SpikeLog
 from distal.simulation.schedule import Schedule
+from distal.simulation.stream import Stream
 
 # Python gets control back this often, for progress and Ctrl-C. Results do not depend on it.
 _ROUND_SECONDS = 0.1
 _WORTH_A_THREAD_SECONDS = 3e-4
 # Up to this size reading every parameter for each neuron costs little, and saves compiling again.
 _ALWAYS_VARYING = 256
+
+_CORES: int = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
+default_threads = ContextVar("default_threads", default=_CORES)
+"""The cores available, or 1 within a sweep whose workers already occupy them."""
 
 
 @dataclass(frozen=True)
@@ -45,6 +52,7 @@ class Engine:
             Recorders(memory),
             Queues(memory),
         )
+        self.stream: Stream | None = None
         self._conditions: dict[str, tuple[int, Any]] = {}
         self._shapes: tuple[sympy.Expr, ...] = ()
         self._build: _Build | None = None
@@ -109,15 +117,23 @@ class Engine:
         status, clocks = memory.counters[:, tiles.STATUS], memory.clocks
         counts = np.zeros((len(ends), memory.layout.neuron_count), np.int64)
         total = (ends - clocks).sum()
-        for recorder in self.recorders.samplers if until is None else ():
-            recorder.reserve(ends)
+        if until is None and self.stream:
+            self.stream.require_space(ends)
+        elif until is None:
+            for recorder in self.recorders.samplers:
+                recorder.reserve(ends)
         self.schedule.sort()
         while len(active := np.flatnonzero((clocks < ends) & (status == tiles.RUNNING))):
             if progress:
                 progress(float(1 - (ends - clocks)[active].sum() / total))
             stops = self.schedule.make_host_changes(active, ends) if self.schedule.on_host else ends
+            if self.stream:
+                stops = np.minimum(stops, self.stream.make_room(active))
+                active = active[(clocks < stops)[active]]
             memory.counters[:, tiles.END] = stops
             self._round(active, stops, condition, counts)
+        if self.stream:
+            self.stream.finish_run()
         if progress:
             progress(1.0)
         return counts
@@ -145,6 +161,9 @@ class Engine:
             self._arguments(build.program, worker, rows, limit, condition, counts)
             for worker, rows in enumerate(shares)
         ]
+        if not build.kernel.advance.signatures:
+            # Compile here, where Ctrl-C is heard, by running no replicas.
+            build.kernel.advance(active[:0], *calls[0][1:])
         before, started = clocks[active], time.perf_counter()
         try:
             if threads == 1:
@@ -160,7 +179,7 @@ class Engine:
             self.queues.make_room()
         elapsed = time.perf_counter() - started
         done = max(1, int((clocks[active] - before).max())) * -(-len(shares[0]) // width)
-        # A short call measures mostly overhead, and a first call mostly the compiler.
+        # A short call measures mostly overhead, and one slow call may be the machine's fault.
         if elapsed < done * self._pace or elapsed > _ROUND_SECONDS / 10:
             self._pace = min(elapsed / done, 4 * self._pace)
 

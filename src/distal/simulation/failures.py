@@ -3,6 +3,7 @@
 import numpy as np
 
 from distal.equations import Place
+from distal.errors import NumericalError
 from distal.simulation.arguments import Integers
 from distal.simulation.memory import Memory
 
@@ -26,24 +27,24 @@ def still_broken(memory: Memory, rows: Integers) -> Integers:
     return rows[np.any([mask.any(axis=1) for _, mask in _broken(memory, rows)], axis=0)]
 
 
-def describe(memory: Memory, rows: Integers) -> str:
+def report(memory: Memory, rows: Integers, run: object) -> NumericalError:
     rows = rows[np.argsort(memory.clocks[rows], kind="stable")]
-    broken, lines = _broken(memory, rows[:_LISTED]), []
-    for line, row in enumerate(rows[:_LISTED]):
+    broken, reasons, lines = _broken(memory, rows), {}, []
+    for line, row in enumerate(rows.tolist()):
         culprits = [
             str(place.symbol) + f"[{mask[line].argmax()}]" * (mask.shape[1] > 1)
             for place, mask in broken
             if mask[line].any()
         ]
+        what = f"{', '.join(culprits) or 'The rate of a bounded weight'} turned non-finite"
+        when = f"at t = {memory.grid.seconds(memory.clocks[row]):.9g} s"
         identity = f" (id {memory.identities[row]})" * bool(memory.identities[row] != row)
-        lines.append(
-            f"{', '.join(culprits) or 'The rate of a bounded weight'} turned non-finite in replica "
-            f"{row}{identity} at t = {memory.grid.seconds(memory.clocks[row]):.9g} s."
-        )
+        reasons[row] = f"{what} {when}"
+        lines.append(f"{what} in replica {row}{identity} {when}.")
     if len(rows) > _LISTED:
-        lines.append(f"So did variables of {len(rows) - _LISTED} more replicas.")
+        lines[_LISTED:] = [f"So did variables of {len(rows) - _LISTED} more replicas."]
     lines.append(
         "These replicas are frozen until they are reset; any others finished, and results can be "
         "read. Check the equations and parameters, or try a smaller dt or the default method."
     )
-    return "\n".join(lines)
+    return NumericalError("\n".join(lines), reasons, run)

@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 from distal.compiler import INDEX, Layout, Plan, is_draw
 from distal.equations import DT, TIME, Place, evaluate
 from distal.errors import ArgumentError
-from distal.network import Network
 from distal.runtime import tiles
 from distal.runtime.philox import stream_key
 from distal.simulation.arguments import Grid, Integers, aligned_zeros, require_memory
@@ -42,12 +41,17 @@ class Selection:
 
 class Memory:
     def __init__(
-        self, network: Network, grid: Grid, seed: int, identities: Integers, precision: str
+        self,
+        plan: Plan,
+        grid: Grid,
+        seed: int,
+        identities: Integers,
+        wiring: dict[str, Wiring] | None = None,
     ) -> None:
         self.grid, self.seed, self.identities = grid, seed, identities
         self.initial_seed = seed
         """A copy with new noise keeps the initial values, as it keeps the wiring."""
-        self.plan = Plan(network, precision)
+        self.plan = plan
         self.layout = Layout(self.plan)
         self.all_rows = np.arange(count := len(identities))
         require_memory(self.estimate_bytes(), "The simulation", "Use fewer replicas at a time.")
@@ -62,7 +66,9 @@ class Memory:
             for name, constant in model.constants.items()
         }
         self.changed_parameters: set[Place] = set()
-        self.wiring = {n: Wiring(p, seed, identities) for n, p in network.projections.items()}
+        self.wiring = wiring or {
+            n: Wiring.draw(p, seed, identities) for n, p in plan.network.projections.items()
+        }
         self.synapses: dict[str, Array] = {}
         """For each projection, (replica, synapse, column)."""
         for name, projection in self.plan.projections.items():

@@ -28,12 +28,37 @@ class Queues:
         """Let each ring take a spike from every source, with as much to spare."""
         for name, ring in self.rings.items():
             head, tail = self._counter(name, "head"), self._counter(name, "tail")
-            needed = (
-                int((tail - head).max()) + 2 * self._memory.plan.projections[name].ends["pre"].size
-            )
+            needed = int((tail - head).max()) + 2 * self._sources(name)
             if needed > ring.shape[1]:
                 # Entry p lies at p modulo the length, so whole copies leave each in its place.
                 self.rings[name] = np.tile(ring, (1 << needed.bit_length()) // ring.shape[1])
+
+    def in_flight(self, name: str) -> Integers:
+        """Rows of (replica, step of arrival, source neuron), oldest first."""
+        ring, head, tail = (
+            self.rings[name],
+            self._counter(name, "head"),
+            self._counter(name, "tail"),
+        )
+        rows, ranks = np.nonzero(np.arange(ring.shape[1]) < (tail - head)[:, None])
+        entries = ring[rows, (head[rows] + ranks) % ring.shape[1]]
+        return np.stack([rows, *np.divmod(entries, self._sources(name))], axis=1)
+
+    def resume(self, in_flight: dict[str, Integers]) -> None:
+        """Take up where a checkpoint left off. The clocks must be set already."""
+        for name, table in self.timetables.items():
+            self._counter(name, "cursor")[:] = table[:, 0].searchsorted(
+                self._memory.clocks, "right"
+            )
+        for name, spikes in in_flight.items():
+            rows, steps, neurons = spikes.T
+            self._counter(name, "tail")[:] = np.bincount(rows, minlength=len(self._memory.state))
+            self.make_room()
+            ranks = np.arange(len(rows)) - rows.searchsorted(rows)
+            self.rings[name][rows, ranks] = steps * self._sources(name) + neurons
+
+    def _sources(self, name: str) -> int:
+        return self._memory.plan.projections[name].ends["pre"].size
 
     def drop(self, rows: Integers) -> None:
         for name in self.rings:

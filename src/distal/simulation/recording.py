@@ -1,7 +1,9 @@
 """What to record, and the buffers that the kernel records into."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,14 +11,16 @@ from numpy.typing import NDArray
 from distal.compiler import Sampler
 from distal.equations import Place
 from distal.errors import ArgumentError, require_choice
-from distal.simulation.arguments import Integers, pick_elements, pick_rows, require_memory
+from distal.simulation.arguments import Grid, Integers, pick_elements, pick_rows, require_memory
 from distal.simulation.memory import Memory
+from distal.storage import Samples
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _LINE, _SAMPLE, _STAMP, _EVERY = range(4)
 _NEVER = 2**62
+_RESERVED_LABELS = ("spikes", "spike", "time", "replica", "replica_id", "neuron", "synapse")
 
 
 @dataclass(frozen=True)
@@ -78,14 +82,13 @@ class SampleRecorder:
         self.picked = np.arange(memory.size(*place[:2]))[None] if picked is None else picked
         self.elements = self._locate(memory)
 
-        clocks = memory.clocks[self.rows]
+        self.unit = memory.plan.names.models[place.group].units[place.name]
+
         # A mean over time starts with the first window that is seen whole.
-        self._starts = (clocks + (self.every - 1) * self.sampler.sums_steps) // self.every + 1
-        self._first = int(self._starts.min())
+        clocks = memory.clocks[self.rows] + (self.every - 1) * self.sampler.sums_steps
         self.cursors = np.full((len(memory.identities), 4), [0, 0, _NEVER, self.every])
         self.cursors[self.rows, _LINE] = np.arange(len(self.rows))
-        self.cursors[self.rows, _SAMPLE] = self._starts - self._first
-        self.cursors[self.rows, _STAMP] = self._starts * self.every
+        self.cursors[self.rows, _STAMP] = (clocks // self.every + 1) * self.every
         width = 1 if self.sampler.sums_elements else self.picked.shape[1]
         self.samples = np.zeros(
             (len(self.rows), 0, width), float if average else memory.layout.real
@@ -103,9 +106,14 @@ class SampleRecorder:
             located[..., column] = memory.cells(selection, side)
         return located
 
+    def bytes_per_step(self) -> float:
+        return self.samples.shape[0] * self.samples.shape[2] * self.samples.itemsize / self.every
+
     def reserve(self, clocks: Integers) -> None:
-        """Make room for the samples up to these clocks."""
-        needed = int(clocks[self.rows].max()) // self.every + 2 - self._first
+        """Make room for the samples up to these clocks, and for a mean that is under way."""
+        cursors = self.cursors[self.rows]
+        ahead = (clocks[self.rows] - cursors[:, _STAMP]) // self.every + 2
+        needed = int((cursors[:, _SAMPLE] + np.maximum(ahead, 1)).max())
         lines, capacity, width = self.samples.shape
         if needed <= capacity:
             return
@@ -113,23 +121,76 @@ class SampleRecorder:
         require_memory(
             lines * needed * width * self.samples.itemsize,
             f"Recording {self.place.symbol} as {(lines, needed, width)} samples",
-            "Record less, with dl.Record(name, neurons=, replicas=, every=, average=).",
+            "Record less, with dl.Record(name, neurons=, replicas=, every=, average=), or to "
+            "disk, with dl.Simulation(..., stream=folder).",
         )
         grown = np.zeros((lines, needed, width), self.samples.dtype)
         grown[:, :capacity] = self.samples
         self.samples = grown
 
-    def collected(self) -> tuple[Integers, NDArray[Any]]:
-        """The steps of the samples, and their values. NaN marks what a replica has not got."""
-        begins, ends = self._starts - self._first, self.cursors[self.rows, _SAMPLE]
-        numbers = np.arange(min(ends.max(), self.samples.shape[1]))
-        values = self.samples[:, : len(numbers)].copy()
-        values[(numbers < begins[:, None]) | (numbers >= ends[:, None])] = np.nan
-        terms = (self.elements[:, None, :, 0] >= 0).astype(values.dtype)
+    def used(self) -> NDArray[Any]:
+        return self.samples[:, : self.cursors[:, _SAMPLE].max() + 1]
+
+    def collected(self, memory: Memory, chosen: NDArray[np.bool_]) -> Samples:
+        """The samples of the replicas in a mask. NaN marks what a replica has not got."""
+        lines = np.flatnonzero(chosen[self.rows])
+        lines = lines[np.argsort(self.rows[lines])]
+        rows = self.rows[lines]
+        counts = self.cursors[rows, _SAMPLE]
+        bases = self.cursors[rows, _STAMP] // self.every - counts
+        spans = np.unique(np.stack([bases, counts], axis=1), axis=0)
+        numbers = np.unique(np.concatenate([bases[:0], *(b + np.arange(n) for b, n in spans)]))
+        shape = (len(lines), len(numbers), self.samples.shape[2])
+        require_memory(
+            math.prod(shape) * self.samples.itemsize, f"Reading {self.label}", "Stream it."
+        )
+        values = np.full(shape, np.nan, self.samples.dtype)
+        for own, line, at, count in zip(
+            values, lines, numbers.searchsorted(bases), counts, strict=True
+        ):
+            own[at : at + count] = self.samples[line, :count]
+        terms = (self.elements[lines, None, :, 0] >= 0).astype(values.dtype)
+        elements = self.picked[0] if len(self.picked) == 1 else self.picked[lines]
         if self.sampler.sums_elements:
             terms = terms.sum(axis=2, keepdims=True)
         values /= np.where(terms, terms, np.nan) * (self.every if self.sampler.sums_steps else 1)
-        return (self._first + numbers) * self.every, values
+        labels = (
+            str(self.unit),
+            rows,
+            memory.identities[rows],
+            memory.grid.seconds(numbers * self.every),
+        )
+        if self.sampler.sums_elements:
+            return Samples(values[..., 0], *labels, self.axis, None)
+        return Samples(values, *labels, self.axis, elements)
+
+    def clear(self, chosen: NDArray[np.bool_]) -> None:
+        """Forget these replicas' samples, but not a mean that is under way."""
+        lines = np.flatnonzero(chosen[self.rows] & (self.cursors[self.rows, _SAMPLE] > 0))
+        if len(lines):
+            under_way = self.samples[lines, self.cursors[self.rows[lines], _SAMPLE]]
+            self.samples[lines] = 0
+            self.samples[lines, 0] = under_way
+            self.cursors[self.rows[lines], _SAMPLE] = 0
+
+
+class Spikes(NamedTuple):
+    replica: Integers
+    neuron: Integers
+    step: Integers
+
+    def take(self, which: NDArray[Any]) -> "Spikes":
+        return Spikes(*(column[which] for column in self))
+
+    def in_order(self) -> "Spikes":
+        """By replica and step. Those of one step come from one thread, already in order."""
+        keys = self.replica * (self.step.max(initial=0) + 1) + self.step
+        return self.take(np.argsort(keys, kind="stable"))
+
+    def table(self, grid: Grid) -> "pd.DataFrame":
+        import pandas as pd
+
+        return pd.DataFrame(self._asdict() | {"time": grid.seconds(self.step)}, copy=False)
 
 
 class SpikeLog:
@@ -152,7 +213,8 @@ class Recorders:
         self._memory = memory
         self.samplers: list[SampleRecorder] = []
         self.listen = np.zeros((len(memory.identities), memory.layout.neuron_count), dtype=bool)
-        self.spiking: list[str] = []
+        self.spiking: dict[str, Integers] = {}
+        """For each population whose spikes are recorded, the step at which each replica began."""
         self.logs: list[SpikeLog] = []
 
     def add_spikes(self, group: str, record: Record) -> None:
@@ -164,7 +226,8 @@ class Recorders:
         memory.select(place, rows, neurons).put(
             self.listen[:, memory.layout.neurons[group].cells], np.ones(1, dtype=bool)
         )
-        self.spiking += [group] * (group not in self.spiking)
+        began = self.spiking.setdefault(group, np.full(len(self.listen), _NEVER))
+        began[rows] = np.minimum(began[rows], memory.clocks[rows])
 
     def add_samples(self, place: Place, record: Record) -> None:
         recorder = SampleRecorder(self._memory, place, record)
@@ -183,26 +246,24 @@ class Recorders:
     def marks(self) -> list[int]:
         return [int(log.count[0]) for log in self.logs]
 
-    def spike_columns(self, group: str, since: list[int], until: list[int]) -> dict[str, Any]:
-        """The spikes between two sets of marks, sorted by replica, step and neuron."""
+    def logged(self, since: Sequence[int] = (), until: Sequence[int] | None = None) -> Integers:
+        """The entries of all threads' logs between two sets of marks."""
+        ends = self.marks() if until is None else until
+        spans = zip(self.logs, [*since, *[0] * len(ends)], ends, strict=False)
+        return np.concatenate([np.empty((0, 2), np.int64), *(g.entries[a:b] for g, a, b in spans)])
+
+    def refill(self, entries: Integers) -> None:
+        self.logs = [SpikeLog()]
+        self.logs[0].entries, self.logs[0].count[0] = entries, len(entries)
+
+    def spikes(self, group: str, entries: Integers) -> Spikes:
         if group not in self.spiking:
             raise ArgumentError(
                 f"The spikes of {group!r} are not recorded. Pass record=['{group}.spikes'] to the "
                 "Simulation, or count them with run.counts(name)."
             )
-        since, layout = since + [0] * len(until), self._memory.layout
-        parts = [log.entries[a:b] for log, a, b in zip(self.logs, since, until, strict=False)]
-        steps, cells = np.concatenate([np.empty((0, 2), np.int64), *parts]).T
-        rows, neurons = np.divmod(cells, layout.neuron_count)
+        layout = self._memory.layout
+        rows, neurons = np.divmod(entries[:, 1], layout.neuron_count)
         neurons -= layout.neurons[group].offset
-        own = np.flatnonzero((neurons >= 0) & (neurons < layout.neurons[group].size))
-        # The spikes of one replica and step come from one thread, already in order.
-        keys = rows[own] * (steps.max(initial=0) + 1) + steps[own]
-        own = own[np.argsort(keys, kind="stable")]
-        columns = {"replica": rows[own], "neuron": neurons[own], "step": steps[own]}
-        return columns | {"time": self._memory.grid.seconds(steps[own])}
-
-    def spikes(self, group: str, since: list[int], until: list[int]) -> "pd.DataFrame":
-        import pandas as pd
-
-        return pd.DataFrame(self.spike_columns(group, since, until), copy=False)
+        own = (neurons >= 0) & (neurons < layout.neurons[group].size)
+        return Spikes(rows[own], neurons[own], entries[own, 0]).in_order()

@@ -1,5 +1,6 @@
 """What happened in one call of `Simulation.run`."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -27,15 +28,18 @@ class Run:
     stopped: NDArray[np.bool_]
     """For each replica, whether `until` came true."""
 
-    def __init__(self, engine: Engine, began: Integers, marks: list[int], counts: Integers) -> None:
-        self._memory, self._recorders, self._counts = engine.memory, engine.recorders, counts
-        self._steps, self._marks = engine.memory.clocks - began, (marks, engine.recorders.marks())
+    def __init__(self, engine: Engine, advance: Callable[[], Integers]) -> None:
+        self._memory, self._recorders, self._stream = engine.memory, engine.recorders, engine.stream
+        self._began, marks = self._memory.clocks.copy(), self._recorders.marks()
+        self._first_part = self._stream.parts if self._stream else 0
+        self._counts = advance()
+        self._ended, self._marks = self._memory.clocks.copy(), (marks, self._recorders.marks())
         self.stopped = engine.memory.counters[:, tiles.STATUS] == tiles.STOPPED
 
     @property
     def elapsed(self) -> Any:
         """The time that each replica ran."""
-        return units.attach(self._memory.grid.seconds(self._steps), units.SECOND)
+        return units.attach(self._memory.grid.seconds(self._ended - self._began), units.SECOND)
 
     def counts(self, name: str) -> Integers:
         """Spikes by (replica, neuron). It needs no recorder."""
@@ -44,4 +48,11 @@ class Run:
 
     def spikes(self, name: str) -> "pd.DataFrame":
         """The recorded spikes, as in `Simulation.spikes`."""
-        return self._recorders.spikes(spiking_population(self._memory, name), *self._marks)
+        name = spiking_population(self._memory, name)
+        if self._stream and self._stream.parts > self._first_part:
+            spikes = self._stream.spikes(name, self._first_part)
+            began, ended = self._began[spikes.replica], self._ended[spikes.replica]
+            spikes = spikes.take((spikes.step > began) & (spikes.step <= ended))
+        else:
+            spikes = self._recorders.spikes(name, self._recorders.logged(*self._marks))
+        return spikes.table(self._memory.grid)

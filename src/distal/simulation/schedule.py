@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from distal.equations import Place
 from distal.errors import ArgumentError
@@ -17,7 +18,7 @@ class Events:
     """Changes to one variable or parameter. Each array has one entry or row an event."""
 
     place: Place
-    replaces: bool
+    replaces: NDArray[np.bool_]
     rows: Integers
     steps: Integers
     elements: Integers | None
@@ -26,7 +27,7 @@ class Events:
     def take(self, which: Integers) -> "Events":
         elements = None if self.elements is None else self.elements[which]
         parts = self.rows[which], self.steps[which], elements, self.values[which]
-        return Events(self.place, self.replaces, *parts)
+        return Events(self.place, self.replaces[which], *parts)
 
 
 class Schedule:
@@ -59,7 +60,7 @@ class Schedule:
         changes, amounts = np.empty((*shape, 3), np.int64), np.empty(shape)
         changes[..., tiles.STEP] = events.steps[:, None]
         changes[..., tiles.CELL] = field.offset + elements
-        changes[..., tiles.REPLACES], amounts[:] = events.replaces, events.values
+        changes[..., tiles.REPLACES], amounts[:] = events.replaces[:, None], events.values
         self._unsorted.append(
             (events.rows.repeat(shape[1]), changes.reshape(-1, 3), amounts.ravel())
         )
@@ -68,8 +69,7 @@ class Schedule:
         """Merge new changes into the table, and drop those that were made."""
         if not self._unsorted:
             return
-        counters = self._memory.counters
-        waiting = np.arange(len(self._rows)) >= counters[self._rows, tiles.NEXT_CHANGE]
+        counters, waiting = self._memory.counters, self._waiting()
         old = self._rows[waiting], self.changes[waiting], self.amounts[waiting]
         rows, changes, amounts = map(np.concatenate, zip(old, *self._unsorted, strict=True))
         # A stable sort keeps simultaneous changes in the order of the calls, and is quick on the
@@ -80,6 +80,22 @@ class Schedule:
         edges = self._rows.searchsorted(np.arange(len(counters) + 1))
         counters[:, tiles.NEXT_CHANGE], counters[:, tiles.LAST_CHANGE] = edges[:-1], edges[1:]
         self._unsorted = []
+
+    def pending(self) -> list[Events]:
+        """Everything that is still to come, in a form that `add` takes back."""
+        self.sort()
+        waiting, found = self._waiting(), []
+        for (group, name), field in self._memory.layout.fields.items():
+            cells = self.changes[:, tiles.CELL] - field.offset
+            if len(own := np.flatnonzero(waiting & (cells >= 0) & (cells < field.size))):
+                steps, replaces = (self.changes[own, k] for k in (tiles.STEP, tiles.REPLACES))
+                parts = self._rows[own], steps, cells[own, None], self.amounts[own, None]
+                found.append(Events(Place(group, name), replaces > 0, *parts))
+        return found + self.on_host
+
+    def _waiting(self) -> NDArray[np.bool_]:
+        cursors = self._memory.counters[self._rows, tiles.NEXT_CHANGE]
+        return np.asarray(np.arange(len(self._rows)) >= cursors)
 
     def drop(self, rows: Integers) -> None:
         self.sort()
@@ -107,7 +123,9 @@ class Schedule:
     def _make(self, events: Events) -> None:
         memory, place = self._memory, events.place
         selection = memory.select(place, events.rows, events.elements)
-        values = events.values if events.replaces else events.values + memory.read(place, selection)
+        values = events.values
+        if not events.replaces.all():
+            values = values + np.where(events.replaces[:, None], 0, memory.read(place, selection))
         if place.name in memory.plan.names.models[place.group].limits:
             values = np.clip(values, *memory.bounds(place, selection))
         memory.write(place, selection, values, f"The scheduled value of {place.symbol}")

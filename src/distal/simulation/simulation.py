@@ -2,28 +2,35 @@
 
 import copy
 import math
+import os
 import secrets
+import weakref
 from collections import Counter
 from collections.abc import Callable, Iterable
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numba
 import numpy as np
 
 from distal import units
+from distal.compiler import Plan
 from distal.equations import Place
-from distal.errors import ArgumentError, NumericalError, require_choice, require_count, suggest
+from distal.errors import ArgumentError, require_choice, require_count, suggest
 from distal.network import Network
 from distal.runtime import tiles
-from distal.simulation import failures, results
+from distal.simulation import checkpoint, failures
 from distal.simulation.arguments import Grid, Integers, one_each, pick_rows, table
 from distal.simulation.draws import Draws
-from distal.simulation.engine import Engine
+from distal.simulation.engine import Engine, default_threads
+from distal.simulation.explanation import account
 from distal.simulation.initial import InitialValues
 from distal.simulation.memory import Memory
 from distal.simulation.recording import Record, element_axis, pick
+from distal.simulation.results import labelled
 from distal.simulation.run import Run, spiking_population
 from distal.simulation.schedule import Events
+from distal.simulation.stream import Stream
+from distal.storage import merged
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -43,6 +50,7 @@ class Simulation:
         record: Names such as ``"cells.spikes"`` and ``"cells.v"``, or `Record` objects.
         precision: "float64" or "float32".
         threads: By default, the cores available. Results do not depend on it.
+        stream: A new folder to write recordings to as they come, so that memory stays flat.
     """
 
     state: dict[str, Any]
@@ -59,10 +67,11 @@ class Simulation:
         precision: str = "float64",
         threads: int | None = None,
         device: str = "cpu",
+        stream: str | os.PathLike[str] | None = None,
         **unknown: Any,
     ) -> None:
         for name in unknown:
-            known = ("dt", "seed", "replicas", "record", "precision", "threads", "device")
+            known = ("dt", "seed", "replicas", "record", "precision", "threads", "device", "stream")
             advice = "It belongs to dl.Model." if name == "method" else suggest(name, known)
             raise ArgumentError(f"Simulation has no option {name!r}. {advice}")
         if not isinstance(network, Network) or not network.populations:
@@ -70,19 +79,24 @@ class Simulation:
                 "A Simulation needs a dl.Network with a population: net = dl.Network(); "
                 f"net.add('cells', model). It got {network!r}."
             )
-        if require_choice(device, ("cpu", "cuda"), "device") == "cuda":
-            raise ArgumentError("This version of distal has no GPU kernels. Use device='cpu'.")
         require_choice(precision, ("float64", "float32"), "precision")
-        cores = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
-        threads = require_count(cores if threads is None else threads, "threads", most=4096)
+        threads, grid = _threads(threads, device), _grid(network, dt)
         seed = secrets.randbits(32) if seed is None else _check_seed(seed)
-        self._memory = Memory(network, _grid(network, dt), seed, _identities(replicas), precision)
-        self._initial = InitialValues(self._memory.plan)
-        self._initial.restore(self._memory, self._memory.all_rows)
-        self._engine = Engine(self._memory, threads)
-        self._draw_calls: Counter[str] = Counter()
-        self.state = {}
+        memory = Memory(Plan(network, precision), grid, seed, _identities(replicas))
+        self._start(Engine(memory, threads), Counter(), {})
+        self._initial.restore(memory, memory.all_rows)
         self.record(*_listed(record))
+        if stream is not None:
+            self._stream_to(Stream.new(memory, self._engine.recorders, Path(stream)))
+
+    def _start(self, engine: Engine, draw_calls: Counter[str], state: dict[str, Any]) -> None:
+        self._engine, self._memory = engine, engine.memory
+        self._initial = InitialValues(engine.memory.plan)
+        self._draw_calls, self.state = draw_calls, state
+
+    def _stream_to(self, stream: Stream) -> None:
+        self._engine.stream = stream
+        weakref.finalize(self, stream.flush)
 
     @property
     def t(self) -> Any:
@@ -126,10 +140,9 @@ class Simulation:
             frozen = np.flatnonzero(status == tiles.FAILED)
             frozen = failures.still_broken(memory, frozen) if len(frozen) else frozen
             status[:], status[frozen] = tiles.RUNNING, tiles.FAILED
-        began, marks = memory.clocks.copy(), engine.recorders.marks()
-        run = Run(engine, began, marks, engine.advance(began + steps, until, progress))
+        run = Run(engine, lambda: engine.advance(memory.clocks + steps, until, progress))
         if len(failed := np.flatnonzero(status == tiles.FAILED)):
-            raise NumericalError(failures.describe(memory, failed), failed.tolist(), run)
+            raise failures.report(memory, failed, run)
         return run
 
     def __getitem__(self, name: str) -> Any:
@@ -213,7 +226,9 @@ class Simulation:
         values = table(values, shape, what, axes)
         values = np.broadcast_to(values, (len(rows), values.shape[1]))
         elements = None if elements is None else np.broadcast_to(elements, shape)
-        self._engine.schedule.add(Events(place, add is None, rows, steps, elements, values))
+        self._engine.schedule.add(
+            Events(place, np.full(len(rows), add is None), rows, steps, elements, values)
+        )
 
     def record(self, *records: str | Record) -> None:
         """Start more recorders, for example once the wiring shows which synapse to follow."""
@@ -240,12 +255,46 @@ class Simulation:
         self._engine.queues.drop(rows)
 
     def copy(self, *, seed: int | None = None) -> "Simulation":
-        """An independent branch. With a `seed`, its noise and task draws are new from here on."""
-        branch = copy.deepcopy(self)
+        """An independent branch. With a `seed`, its noise and task draws are new from here on.
+
+        A branch of a streaming simulation records to memory, from this moment.
+        """
+        self.flush()
+        branch = copy.deepcopy(self, {id(self._engine.stream): None})
         if seed is not None:
             branch._memory.seed = _check_seed(seed)
         branch._engine.adopt()
         return branch
+
+    def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+        """Write a checkpoint, atomically. It holds everything, `state` included.
+
+        It replaces a checkpoint of the same network, seed and replicas, and any other file only
+        with `overwrite`.
+        """
+        self.flush()
+        checkpoint.save(self._engine, self._draw_calls, self.state, Path(path), overwrite)
+
+    @classmethod
+    def load(
+        cls,
+        path: str | os.PathLike[str],
+        *,
+        threads: int | None = None,
+        device: str = "cpu",
+        stream: str | os.PathLike[str] | None = None,
+    ) -> "Simulation":
+        """Go on from a checkpoint, bit for bit. `stream` says where its streamed folder is now."""
+        sim, folder = cls.__new__(cls), None if stream is None else Path(stream)
+        sim._start(*checkpoint.load(Path(path), _threads(threads, device), folder))
+        if sim._engine.stream:
+            sim._stream_to(sim._engine.stream)
+        return sim
+
+    def flush(self) -> None:
+        """When streaming, write what has been recorded to disk now."""
+        if self._engine.stream:
+            self._engine.stream.flush()
 
     def random(self, name: str) -> Draws:
         """A stream of random numbers for the task. The same name continues the same stream."""
@@ -261,8 +310,10 @@ class Simulation:
 
     def spikes(self, name: str) -> "pd.DataFrame":
         """Columns `replica`, `neuron`, `step` and `time` (seconds), by replica and then time."""
-        recorders = self._engine.recorders
-        return recorders.spikes(spiking_population(self._memory, name), [], recorders.marks())
+        recorders, stream = self._engine.recorders, self._engine.stream
+        name = spiking_population(self._memory, name)
+        spikes = stream.spikes(name) if stream else recorders.spikes(name, recorders.logged())
+        return spikes.table(self._memory.grid)
 
     def synapses(self, name: str) -> "pd.DataFrame":
         """Columns `replica`, `synapse`, and `pre` and `post` as indices in their populations."""
@@ -284,11 +335,13 @@ class Simulation:
 
     def results(self) -> "xr.DataTree":
         """All recordings so far: ``results[group][variable]`` is (replica, time, element)."""
-        return results.labelled(self._engine)
+        stream, everyone = self._engine.stream, np.ones(len(self._memory.state), dtype=bool)
+        latest = labelled(self._memory, self._engine.recorders, everyone)
+        return merged([*stream.written(), latest]) if stream else latest
 
     def explain(self) -> str:
         """The method of each model, the memory needed, and where the generated source is."""
-        return results.account(self._engine)
+        return account(self._engine)
 
     def _find(self, name: str, *, writing: bool = False) -> tuple[Place, units.Unit]:
         models = self._memory.plan.names.models
@@ -325,6 +378,14 @@ def _count_rows(selection: Any) -> int:
         selection if isinstance(selection, np.ndarray) and selection.ndim else _listed(selection)
     )
     return len(items) if len(items) and np.iterable(items[0]) else 1
+
+
+def _threads(threads: int | None, device: str) -> int:
+    if require_choice(device, ("cpu", "cuda"), "device") == "cuda":
+        raise ArgumentError("This version of distal has no GPU kernels. Use device='cpu'.")
+    return require_count(
+        default_threads.get() if threads is None else threads, "threads", most=4096
+    )
 
 
 def _check_seed(seed: Any) -> int:

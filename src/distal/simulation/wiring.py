@@ -30,14 +30,23 @@ class Wiring:
     their numbers to ours when the two differ.
     """
 
-    def __init__(self, projection: Projection, seed: int, identities: Integers) -> None:
-        rule, source, target = projection.rule, projection.source, projection.target
-        self._target_size = target.population.size
-        key, forbidden = (
-            stream_key(seed, f"{projection.name}.#wiring"),
-            projection.forbidden_targets(),
+    def __init__(
+        self, starts: Indices, targets: Indices, order: Integers | None, target_size: int
+    ) -> None:
+        self.starts, self.targets, self.order, self.target_size = (
+            starts,
+            targets,
+            order,
+            target_size,
         )
-        self.order: Integers | None = None
+        self.counts = starts[:, -1:].astype(np.int64)
+        self.capacity = targets.shape[1]
+
+    @staticmethod
+    def draw(projection: Projection, seed: int, identities: Integers) -> "Wiring":
+        rule, source, target = projection.rule, projection.source, projection.target
+        key = stream_key(seed, f"{projection.name}.#wiring")
+        forbidden, order = projection.forbidden_targets(), None
         starts, targets = [], []
         for identity in identities.tolist() if rule.random else [0]:
             generator = np.random.Generator(np.random.Philox(key=key + (identity << 64)))
@@ -48,12 +57,10 @@ class Wiring:
             if (pre[1:] < pre[:-1]).any():
                 by_source = np.argsort(pre, kind="stable")
                 post = post[by_source]
-                self.order = None if rule.random else np.argsort(by_source)
+                order = None if rule.random else np.argsort(by_source)
             starts.append(_starts(pre, source.population.size))
             targets.append(post)
-        self.starts, self.targets = _stacked(starts), _stacked(targets)
-        self.counts = self.starts[:, -1:].astype(np.int64)
-        self.capacity = self.targets.shape[1]
+        return Wiring(_stacked(starts), _stacked(targets), order, target.population.size)
 
     def __deepcopy__(self, memo: object) -> "Wiring":
         return self
@@ -64,14 +71,14 @@ class Wiring:
 
     @cached_property
     def incoming_starts(self) -> Indices:
-        return _stacked([_starts(line, self._target_size) for line in self._target_lines()])
+        return _stacked([_starts(line, self.target_size) for line in self._target_lines()])
 
     @cached_property
     def incoming(self) -> Indices:
         lines = []
         for line, targets in enumerate(self._target_lines()):
             # NumPy sorts 16-bit integers by radix, several times as fast.
-            small = targets.astype(np.min_scalar_type(self._target_size))
+            small = targets.astype(np.min_scalar_type(self.target_size))
             synapses = np.argsort(small, kind="stable").astype(np.uint32)
             lines.append(np.stack([synapses, self._sources(line)[synapses]], axis=1).ravel())
         return _stacked(lines)

@@ -1,6 +1,23 @@
 """Our own files. See docs/formats.md."""
 
-from distal.storage.files import replacing
-from distal.storage.results import FORMAT_VERSION, read_results, write_results
+from distal.storage.checkpoints import read_checkpoint, read_checkpoint_label, write_checkpoint
+from distal.storage.files import refuse_existing, replacing
+from distal.storage.results import read_parts, read_results, versions, write_results
+from distal.storage.trees import Samples, group_node, merged
+from distal.storage.values import digest
 
-__all__ = ["FORMAT_VERSION", "read_results", "replacing", "write_results"]
+__all__ = [
+    "Samples",
+    "digest",
+    "group_node",
+    "merged",
+    "read_checkpoint",
+    "read_checkpoint_label",
+    "read_parts",
+    "read_results",
+    "refuse_existing",
+    "replacing",
+    "versions",
+    "write_checkpoint",
+    "write_results",
+]

@@ -1,19 +1,37 @@
 """Atomic writes."""
 
+import glob
 import os
+import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from distal.errors import ArgumentError, StorageError
+
+
+def refuse_existing(path: Path, overwrite: bool) -> None:
+    if path.exists() and not overwrite:
+        raise ArgumentError(f"{path} already exists. Choose another name, or pass overwrite=True.")
+
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """A draft to write to. It takes the place of `path` only once it is whole and on disk."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".draft-") as folder:
-        draft = Path(folder, path.name)
-        yield draft
-        with draft.open("rb+") as file:
-            os.fsync(file.fileno())
-        draft.replace(path)
+    prefix = f".{path.name}.draft-"
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        # A killed writer leaves its draft behind, and those would fill the disk.
+        for abandoned in path.parent.glob(glob.escape(prefix) + "*"):
+            shutil.rmtree(abandoned, ignore_errors=True)
+        with tempfile.TemporaryDirectory(dir=path.parent, prefix=prefix) as folder:
+            draft = Path(folder, path.name)
+            yield draft
+            with draft.open("rb+") as file:
+                os.fsync(file.fileno())
+            draft.replace(path)
+    except OSError as error:
+        raise StorageError(
+            f"Cannot write {path}: {error.strerror or error}. Any earlier file there is unchanged."
+        ) from error

@@ -1,12 +1,16 @@
 """Results as netCDF files, which plain xarray opens too."""
 
+import io
 import os
+from collections.abc import Iterator
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from distal.errors import ArgumentError
-from distal.storage.files import replacing
+from distal.errors import StorageError
+from distal.storage.files import refuse_existing, replacing
+from distal.storage.trees import merged
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -14,29 +18,63 @@ if TYPE_CHECKING:
 FORMAT_VERSION = 1
 
 
+@cache
+def versions() -> dict[str, str]:
+    return {f"{name}_version": version(name) for name in ("distal", "numpy", "numba", "sympy")}
+
+
 def write_results(
     results: "xr.DataTree | xr.Dataset", path: str | os.PathLike[str], *, overwrite: bool = False
 ) -> None:
-    if Path(path).exists() and not overwrite:
-        raise ArgumentError(f"{path} already exists. Choose another name, or pass overwrite=True.")
-    marked = results.copy()
-    marked.attrs |= {"distal_format": FORMAT_VERSION, "distal_version": version("distal")}
+    import h5netcdf
+    import xarray as xr
+    from xarray.backends import H5NetCDFStore
+
+    refuse_existing(Path(path), overwrite)
+    marked = results.copy() if isinstance(results, xr.DataTree) else xr.DataTree(results)
+    marked.attrs = {**versions(), **marked.attrs, "distal_format": FORMAT_VERSION}
+    # HDF5 can crash the process when a write fails, so it only ever writes to memory.
+    content = io.BytesIO()
+    with h5netcdf.File(content, "w") as file:
+        for node in marked.subtree:
+            # to_netcdf would take a lock on the scheduler whenever a Dask client exists.
+            store = H5NetCDFStore(file, group=node.path, mode="w", lock=False)
+            node.to_dataset(inherit=False).dump_to_store(store)
     with replacing(Path(path)) as draft:
-        marked.to_netcdf(draft, engine="h5netcdf")
+        draft.write_bytes(content.getbuffer())
 
 
 def read_results(path: str | os.PathLike[str]) -> "xr.DataTree":
-    """The whole file, loaded into memory. A single dataset is at the tree's root."""
+    """A file, or a streamed folder, loaded whole. A single dataset is at the tree's root."""
+    if not Path(path).is_dir():
+        return _read_file(Path(path))
+    if not (parts := list(read_parts(path))):
+        raise StorageError(
+            f"{path} holds no streamed recording. Name a .nc file, or such a folder."
+        )
+    return merged(parts)
+
+
+def read_parts(folder: str | os.PathLike[str], start: int = 0) -> Iterator["xr.DataTree"]:
+    """A streamed recording, one part at a time. Each has the layout of `sim.results()`."""
+    for number, path in enumerate(sorted(Path(folder).glob("part-*.nc"))):
+        if not path.name.startswith(f"part-{number:08}"):
+            raise StorageError(f"Part {number} of the recording in {folder} is missing or doubled.")
+        if number >= start:
+            yield _read_file(path)
+
+
+def _read_file(path: Path) -> "xr.DataTree":
     import xarray as xr
 
     try:
         with xr.open_datatree(path, engine="h5netcdf", decode_timedelta=False) as tree:
             tree.load()
     except (OSError, ValueError) as error:
-        raise ArgumentError(f"{path} cannot be read as netCDF results: {error}") from None
+        raise StorageError(f"{path} cannot be read as netCDF results: {error}") from None
     found = tree.attrs.get("distal_format")
     if found is None:
-        raise ArgumentError(f"{path} was not written by distal. Open it with xarray instead.")
+        raise StorageError(f"{path} was not written by distal. Open it with xarray instead.")
     if found > FORMAT_VERSION:
-        raise ArgumentError(f"{path} has the newer format {found}. Upgrade distal to read it.")
+        raise StorageError(f"{path} has the newer format {found}. Upgrade distal to read it.")
     return tree

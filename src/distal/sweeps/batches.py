@@ -1,0 +1,102 @@
+"""Runs one batch of a sweep, wherever the executor puts it."""
+
+import traceback
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from distal import units
+from distal.errors import ArgumentError, NumericalError
+from distal.simulation import default_threads
+from distal.sweeps.design import Members
+
+Function = Callable[..., Any]
+
+
+@dataclass
+class Outcome:
+    parts: list[xr.Dataset] = field(default_factory=list)
+    """Each has the dimension and coordinate "member"."""
+    errors: dict[int, str] = field(default_factory=dict)
+    first_traceback: str = ""
+
+    def fail(self, members: Members, message: str) -> None:
+        """Call this while handling the exception."""
+        self.errors |= dict.fromkeys(members.tolist(), message)
+        self.first_traceback = self.first_traceback or traceback.format_exc()
+
+
+def summary(error: BaseException) -> str:
+    return f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0]}"
+
+
+def run_batch(
+    function: Function,
+    members: Members,
+    settings: dict[str, Any],
+    replicas: Members,
+    threads: int | None,
+) -> Outcome:
+    """After an error the batch is narrowed down, until only the members at fault are left out."""
+    outcome, waiting = Outcome(), [np.arange(len(members))]
+    token = default_threads.set(threads or default_threads.get())
+    try:
+        while waiting:
+            chosen = waiting.pop()
+            own = {name: v[chosen] if np.ndim(v) else v for name, v in settings.items()}
+            try:
+                result = function(own, replicas[chosen])
+            except Exception as error:
+                waiting += _narrowed(error, chosen, members, outcome)
+            else:
+                outcome.parts.append(_labelled(result, members[chosen]))
+    finally:
+        default_threads.reset(token)
+    return outcome
+
+
+def _narrowed(
+    error: Exception, chosen: Members, members: Members, outcome: Outcome
+) -> list[Members]:
+    if len(chosen) == 1:
+        outcome.fail(members[chosen], summary(error))
+        return []
+    if isinstance(error, NumericalError) and error.run and len(error.run.stopped) == len(chosen):
+        # The simulation has said which replicas failed, and why.
+        for replica, reason in error.reasons.items():
+            outcome.fail(members[chosen[[replica]]], f"NumericalError: {reason}")
+        others = np.delete(chosen, error.replicas)
+        return [others] if len(others) else []
+    return np.array_split(chosen, 2)[::-1]
+
+
+def _labelled(result: Any, members: Members) -> xr.Dataset:
+    if not isinstance(result, Mapping | pd.DataFrame) or not len(result.keys()):
+        raise ArgumentError(
+            "A swept function must return a dict of arrays with one row a member, but it returned "
+            f"{type(result).__name__}."
+        )
+    variables = {}
+    for name, value in result.items():
+        if np.shape(value)[:1] != members.shape:
+            raise ArgumentError(
+                f"The swept function was given {len(members)} member(s), but its output {name!r} "
+                f"has shape {np.shape(value)}. Put the member axis first."
+            )
+        variables[name] = _variable(str(name), value)
+    return xr.Dataset(variables, coords={"member": members})
+
+
+def _variable(name: str, value: Any) -> xr.DataArray:
+    if isinstance(value, xr.DataArray):
+        first = value.dims[0]
+        own = [key for key, coordinate in value.coords.items() if first in coordinate.dims]
+        return value.drop_vars(own).rename({first: "member"})
+    numbers, unit = units.split(value, f"The output {name!r}")
+    axes = {f"{name}_{axis}": np.arange(n) for axis, n in enumerate(numbers.shape[1:], start=1)}
+    attributes = {} if unit == units.ONE else {"units": str(unit)}
+    return xr.DataArray(numbers, axes, ["member", *axes], attrs=attributes)
