@@ -43,6 +43,7 @@ def refused(*phrases):
         ("t : 1", ["'t' is reserved"]),
         ("ms : 1", ["'ms' is a unit"]),
         ("d : 1 (shared)", ["(shared)", "population of size 1"]),
+        ("v_post = 1 : 1 (summed)", ["belongs in a Synapse"]),
         ("v : 1 (unless refractory)", ["differential equation"]),
         ("y = 1/0 : 1", ["not a finite number"]),
         ("y = 9**9**9**9 : 1", ["not a finite number"]),

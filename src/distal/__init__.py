@@ -15,7 +15,17 @@ if TYPE_CHECKING:
         SweepError,
         UnitError,
     )
-    from distal.network import AllToAll, FixedOutdegree, FixedProbability, Network, OneToOne, Pairs
+    from distal.network import (
+        AllToAll,
+        FixedIndegree,
+        FixedOutdegree,
+        FixedProbability,
+        Matrix,
+        Network,
+        OneToOne,
+        Pairs,
+        Where,
+    )
     from distal.simulation import Record, Run, Simulation
     from distal.sweeps import sweep
 
@@ -23,8 +33,10 @@ __all__ = [
     "AllToAll",
     "ArgumentError",
     "DistalError",
+    "FixedIndegree",
     "FixedOutdegree",
     "FixedProbability",
+    "Matrix",
     "Model",
     "ModelError",
     "Network",
@@ -38,6 +50,7 @@ __all__ = [
     "SweepError",
     "Synapse",
     "UnitError",
+    "Where",
     "analysis",
     "models",
     "plot",

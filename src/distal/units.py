@@ -153,7 +153,8 @@ def split(value: Any, what: str) -> tuple[Floats, Unit]:
     if isinstance(value, pint.Quantity):
         return split(value.magnitude, what)[0], _from_pint(tuple(value.unit_items()))
     if isinstance(value, list | tuple) and _holds_quantity(value):
-        unit = split(value[0], what)[1]
+        # A bare zero fits any unit, so it cannot be what decides.
+        unit = next((u for item in value if (u := split(item, what)[1]) != ONE), ONE)
         return split([magnitude(item, unit, what) for item in value], what)[0], unit
     try:
         numbers = np.asarray(value)

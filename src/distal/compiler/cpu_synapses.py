@@ -5,6 +5,10 @@ A projection's synapses are sorted by source: `starts[pre]` is the first of that
 `incoming_starts[post]`, each followed by its source.
 """
 
+from typing import Any
+
+import numpy as np
+
 from distal.compiler.block import Block
 from distal.compiler.cpu_writer import CLOCK, Writer
 from distal.compiler.synapses import SIDES, ProjectionPlan
@@ -13,7 +17,7 @@ from distal.equations import Place
 
 def _wiring(out: Writer, plan: ProjectionPlan, role: str, index: str) -> str:
     # Replicas share one copy of wiring that is not random.
-    line = "row" if plan.projection.rule.random else "0"
+    line = "row" if plan.projection.random else "0"
     return f"np.int64({out.argument(plan.name, role)}[{line}, {index}])"
 
 
@@ -21,15 +25,16 @@ def _span(out: Writer, plan: ProjectionPlan, role: str, neuron: str) -> str:
     return f"range({_wiring(out, plan, role, neuron)}, {_wiring(out, plan, role, neuron + ' + 1')})"
 
 
-def _for_outgoing(out: Writer, plan: ProjectionPlan, block: Block, *outer: str) -> None:
-    loops = [*outer, f"for k in {_span(out, plan, 'starts', 'pre')}:"]
-    out.run(block, loops, [f"post = {_wiring(out, plan, 'targets', 'k')}"])
+def _for_outgoing(out: Writer, plan: ProjectionPlan, block: Block, span: str = "") -> None:
+    loop = f"for k in {span or _span(out, plan, 'starts', 'pre')}:"
+    out.run(block, [loop], [f"post = {_wiring(out, plan, 'targets', 'k')}"], fixed="pre")
 
 
 def _for_all(out: Writer, plan: ProjectionPlan, block: Block) -> None:
     sources = plan.ends["pre"].size
     if any(Place.of(s).side for _, value in block.assignments for s in value.free_symbols):
-        _for_outgoing(out, plan, block, f"for pre in range({sources}):")
+        with out.nest(f"for pre in range({sources}):"):
+            _for_outgoing(out, plan, block)
     elif block:
         out.run(block, [f"for k in range({_wiring(out, plan, 'starts', str(sources))}):"])
 
@@ -68,7 +73,7 @@ def write_on_post(out: Writer, plan: ProjectionPlan) -> None:
                 f"pre = {_wiring(out, plan, 'incoming', '2 * entry + 1')}",
             ]
             loop = f"for entry in {_span(out, plan, 'incoming_starts', 'post')}:"
-            out.run(plan.at_synapse["post"], [loop], inside)
+            out.run(plan.at_synapse["post"], [loop], inside, fixed="post")
         out.run(plan.at_neuron["post"])
 
 
@@ -82,7 +87,7 @@ def write_on_pre(out: Writer, plan: ProjectionPlan) -> None:
         _for_outgoing(out, plan, plan.at_synapse["pre"])
         out.run(plan.at_neuron["pre"])
 
-    if not plan.projection.delay:
+    if not plan.projection.is_delayed:
         with out.each_spike(source.name):
             deliver("i")
         return
@@ -92,9 +97,66 @@ def write_on_pre(out: Writer, plan: ProjectionPlan) -> None:
     oldest, newest = (f"{queue}[row, {end} & ({queue}.shape[1] - 1)]" for end in (head, tail))
     with out.each_spike(source.name):
         out.line(f"{newest} = ({CLOCK} + {delay}) * {source.size} + i", f"{tail} += 1")
+        if plan.projection.delays_vary:
+            cursors = out.argument(plan.name, "queue_cursors")
+            out.line(f"{cursors}[row, ({tail} - 1) & ({queue}.shape[1] - 1)] = 0")
         with out.nest(f"if {tail} - {head} + {source.size} > {queue}.shape[1]:"):
             out.pause()
+    if plan.projection.delays_vary:
+        _write_staggered_arrivals(out, plan)
+        return
     arrived = f"while {head} < {tail} and {oldest} < ({CLOCK} + 1) * {source.size}:"
     with out.each_replica(), out.nest(arrived):
         deliver(f"{oldest} - {CLOCK} * {source.size}")
         out.line(f"{head} += 1")
+
+
+def _write_staggered_arrivals(out: Writer, plan: ProjectionPlan) -> None:
+    """A spike stays queued for the longest delay, and passes along its synapses as they fall due.
+
+    Its cursor only saves searching: 0 is always a valid one.
+    """
+    size, queue = plan.ends["pre"].size, out.argument(plan.name, "queue")
+    head, tail, longest = (out.counter(plan.name, name) for name in ("head", "tail", "delay"))
+    cursor = f"{out.argument(plan.name, 'queue_cursors')}[row, at]"
+    with out.each_replica(), out.nest(f"for waiting in range({head}, {tail}):"):
+        out.line(
+            f"at = waiting & ({queue}.shape[1] - 1)",
+            f"entry = np.uint64({queue}[row, at])",
+            f"pre = np.int64(np.uint32(entry % np.uint64({size})))",
+            f"age = {CLOCK} + {longest} - np.int64(entry // np.uint64({size}))",
+            f"begin = max({cursor}, {_wiring(out, plan, 'starts', 'pre')})",
+            f"last = {_wiring(out, plan, 'starts', 'pre + 1')}",
+        )
+        with out.nest(f"while begin < last and {_wiring(out, plan, 'delays', 'begin')} < age:"):
+            out.line("begin += 1")
+        out.line("stop = begin")
+        with out.nest(f"while stop < last and {_wiring(out, plan, 'delays', 'stop')} == age:"):
+            out.line("stop += 1")
+        with out.nest("if begin < stop:"):
+            _for_outgoing(
+                out, plan, plan.at_synapse["pre"], "range(np.int64(np.uint32(begin)), stop)"
+            )
+        out.line(f"{cursor} = stop", f"{head} += age == {longest}")
+
+
+def write_sums(out: Writer) -> None:
+    for place in out.plan.summed:
+        with out.nest(*out.lane_loops(out.plan.populations[place.group].size)):
+            out.line(out.store(place.symbol, "0"))
+    for plan in (plan for plan in out.plan.projections.values() if plan.sums.shares):
+        sums, ends = plan.sums, plan.projection.ends
+        with out.each_replica():
+            _for_all(out, plan, sums.each_synapse)
+            out.line(*(out.store(total, "real(0)") for total in sums.totals))
+            _for_cells(out, plan, sums.each_source, "source_cells", ends.sources)
+            _for_cells(out, plan, sums.each_target, "target_cells", ends.targets)
+            _for_cells(out, plan, sums.each_own, "own_cells", ends.sources[:0])
+
+
+def _for_cells(out: Writer, plan: ProjectionPlan, block: Block, role: str, cells: Any) -> None:
+    """Neighbouring cells get a plain range, which vectorises."""
+    if len(cells) and (np.diff(cells) == 1).all():
+        out.run(block, [f"for pre in range({cells[0]}, {cells[-1] + 1}):"], ["post = pre"])
+    elif block:
+        out.run(block, [f"for pre in {out.argument(plan.name, role)}:"], ["post = pre"])

@@ -34,6 +34,7 @@ class Writer:
         self.buffered: dict[sympy.Symbol, int] = {}
         """Where in the noise buffer the draws lie that the present loop takes from there."""
         self.flag_lane = ""
+        self._fixed_side, self._draw_step = "", CLOCK
         self._varying, self._depth, self._temporaries = varying, 0, itertools.count()
 
     def line(self, *lines: str) -> None:
@@ -82,12 +83,24 @@ class Writer:
     def emitter(self) -> Emitter:
         return Emitter(self.plan.names, self.plan.precision, self)
 
-    def run(self, block: Block, loops: Sequence[str] = (), inside: Sequence[str] = ()) -> None:
-        """Write a block within `loops`, after the lines `inside`."""
+    @contextmanager
+    def drawing_for_last_step(self) -> Iterator[None]:
+        self._draw_step = f"({CLOCK} - 1)"
+        yield
+        self._draw_step = CLOCK
+
+    def run(
+        self, block: Block, loops: Sequence[str] = (), inside: Sequence[str] = (), fixed: str = ""
+    ) -> None:
+        """Write a block within `loops`, after the lines `inside`.
+
+        `fixed` is the side, if any, whose cell stays the same throughout the loops.
+        """
         if not block:
             return
-        emitter = self.emitter()
+        emitter, self._fixed_side = self.emitter(), fixed
         emitter.emit(block)
+        self._fixed_side = ""
         per_slot = any("slot" in header for header in loops)
         checked = HEALTH in block.stored()
         self.line(*([] if per_slot else emitter.before), *["healthy = True"] * checked)
@@ -136,6 +149,8 @@ class Writer:
             return f"real(({CLOCK} + {_STEP_FRACTIONS[symbol]}) / steps_per_second)", True
         if name.startswith("#limit"):
             return f"real(limits[{name.partition(':')[2]}])", True
+        if name.startswith("#total"):
+            return name[1:].replace(":", "_"), False
         if name == INDEX:
             return f"real({self._element(group, side)})", False
         if symbol in self.buffered:
@@ -143,8 +158,8 @@ class Writer:
             return f"noise[phase + {self.lane(self.buffered[symbol], 'i', size)}]", False
         if is_draw(symbol):
             generator, key = self.stream(symbol)
-            counter = f"{self._element(group, side)}, slots[SLOT_IDENTITY, slot], {CLOCK}"
-            return f"pick({generator}({key}, {counter}), {CLOCK})", False
+            counter = f"{self._element(group, side)}, slots[SLOT_IDENTITY, slot], {self._draw_step}"
+            return f"pick({generator}({key}, {counter}), {self._draw_step})", False
         if field := self.layout.fields.get((group, name)):
             return self._cell(field, side)
         columns = self.plan.projections[group].columns
@@ -172,7 +187,8 @@ class Writer:
         return f"{self.load(symbol)[0]} = {value}"
 
     def _cell(self, field: Field, side: str) -> tuple[str, bool]:
-        return f"s[{self.lane(field.offset, side or 'i', field.size)}]", field.size == 1
+        fixed = field.size == 1 or bool(side and side == self._fixed_side)
+        return f"s[{self.lane(field.offset, side or 'i', field.size)}]", fixed
 
     def _element(self, group: str, side: str) -> str:
         if group in self.plan.projections:

@@ -49,7 +49,7 @@ class Layout:
                 self._add(name, variable, 1)
             for place in projection.shareable.values():
                 self._add(name, place.name, projection.ends[place.side].size)
-            if projection.projection.delay:
+            if projection.projection.is_delayed:
                 self._add_counters(name, "head", "tail", "delay")
 
     def place_after(self, length: int, size: int) -> Field:

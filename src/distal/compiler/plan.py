@@ -7,6 +7,7 @@ import sympy
 from distal.compiler.linear import closure
 from distal.compiler.names import Names, is_draw
 from distal.compiler.populations import PopulationPlan
+from distal.compiler.sums import check_summed
 from distal.compiler.synapses import ProjectionPlan
 from distal.equations import Place
 from distal.equations import functions as fn
@@ -29,6 +30,11 @@ class Plan:
             name: ProjectionPlan(self.names, name, precision, unshared, checked)
             for name in network.projections
         }
+        assigned = {
+            Place.of(v) for plan in plans.values() for v in (*plan.checked, *plan.reset.stored())
+        }
+        assigned = assigned.union(*(plan.assigned for plan in self.projections.values()))
+        self.summed = check_summed({n: plan.sums for n, plan in self.projections.items()}, assigned)
         for plan in plans.values():
             plan.finish()
         self._readings = {
@@ -51,6 +57,10 @@ class Plan:
 
     def reading(self, group: str, name: str) -> sympy.Expr:
         return self._readings[group, name]
+
+    def reads_sums(self, group: str, name: str) -> bool:
+        places = map(Place.of, self.reading(group, name).free_symbols)
+        return bool(self.summed) and any(p._replace(side="") in self.summed for p in places)
 
     def is_random(self, group: str, name: str) -> bool:
         return any(map(is_draw, self.reading(group, name).free_symbols))

@@ -4,10 +4,10 @@ from collections.abc import Collection
 
 import sympy
 
-from distal.compiler.block import FLAG, Block, finite
+from distal.compiler.block import FLAG, Block, finite, is_local
 from distal.compiler.integrators import integrate
 from distal.compiler.names import END, START, WAIT, Names, is_draw, ordered
-from distal.equations import DT, TIME, Place
+from distal.equations import DT, TIME, Assignment, Place
 from distal.equations import functions as fn
 
 ARMED = "#armed"
@@ -29,6 +29,8 @@ class PopulationPlan:
         """The engine's own variables, with their initial values."""
         self.snapshot, self.step, self.reset = Block(names), Block(names), Block(names)
         """`snapshot` runs before any population advances, and `reset` at each spike."""
+        self.counting = [Block(names), Block(names)]
+        """Poisson counts, drawn just before `step`: a quick try for all, and then the rest."""
         self.checked: list[sympy.Symbol] = []
         """A raised flag is a spike if the sum of these is finite."""
         self.method = ""
@@ -74,6 +76,23 @@ class PopulationPlan:
                 end = self.step.read(value.xreplace({TIME: END}))
                 self.step.store(place.symbol, (self._scope.symbol(f"#start:{variable}") + end) / 2)
         self.step.commit(self.step.changed())
+        self._count_ahead()
+
+    def _count_ahead(self) -> None:
+        """Finishing a Poisson count takes a branch, which would stop the step from vectorising."""
+        calls = {call for _, value in self.step.assignments for call in value.atoms(fn.all_events)}
+        ready = (call for call in calls if not any(map(is_local, call.free_symbols)))
+        counts = {}
+        for number, call in enumerate(sorted(ready, key=sympy.default_sort_key)):
+            self.hidden[f"#count:{number}"] = 0.0
+            count = counts[call] = self._scope.symbol(f"#count:{number}")
+            self.counting[0].store(count, call.args[0])
+            self.counting[1].store(count, fn.all_events(count, *call.args[1:]))
+        if counts:
+            self.step.assignments = [
+                Assignment(target, value.xreplace(counts))
+                for target, value in self.step.assignments
+            ]
 
     def _fires(self, conditions: dict[str, sympy.Expr]) -> sympy.Expr:
         block, fires, rearm = self.step, conditions["threshold"], conditions.get("rearm")

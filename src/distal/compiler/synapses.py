@@ -10,6 +10,7 @@ from distal.compiler.frames import Frame, NoClosedForm
 from distal.compiler.integrators import integrate
 from distal.compiler.linear import Rates
 from distal.compiler.names import END, Names, ordered
+from distal.compiler.sums import SumPlan
 from distal.equations import TIME, Assignment, Place
 from distal.errors import ModelError
 
@@ -52,7 +53,8 @@ class ProjectionPlan:
 
         self.shareable = {
             trace: Place(name, f"#{side}:{Place.of(trace).name}", side)
-            for side in SIDES
+            # One spike reaches synapses with different delays at different times.
+            for side in (("post",) if self.projection.delays_vary else SIDES)
             for trace in self._decided_by(side, events)
         }
         """Where each trace that follows one side's spikes alone can be kept for each neuron."""
@@ -68,6 +70,16 @@ class ProjectionPlan:
         self.at_synapse = {side: self._plan_event(events[side], "") for side in SIDES}
         self.at_neuron = {side: self._plan_event(events[side], side) for side in SIDES}
         """Run once a spike, after `at_synapse` has run for each of the neuron's synapses."""
+        self.sums = SumPlan(names, name, self.readings)
+        self.assigned = {Place.of(a.target)._replace(side="") for e in events.values() for a in e}
+
+    @property
+    def needs_wiring(self) -> bool:
+        """False when pooled sums are all that it does."""
+        blocks = (self.sweep, *self.at_synapse.values(), self.sums.each_synapse)
+        return bool(
+            any(blocks) or self._variables or self.projection.is_delayed or not self.sums.totals
+        )
 
     def _check_targets(self, kind: str, assignments: list[Assignment]) -> None:
         for (target, _), statement in zip(assignments, self.model.statements[kind], strict=True):
@@ -114,6 +126,7 @@ class ProjectionPlan:
                 and not (self._frame.is_coupled(trace) or self._frame.is_eligibility(trace))
                 and isinstance(start, np.ndarray)
                 and start.ndim == 0
+                and Place.of(trace).name not in self.projection.matrices
                 and all(self.names.constant_in(self.name, symbol) for symbol in reads - {trace})
             )
 

@@ -5,6 +5,7 @@ from distal.equations.evaluation import Lookup, evaluate
 from distal.equations.linearity import split_linear
 from distal.equations.lowering import Assignment, Lowering, Term, convert
 from distal.equations.model import Equations, Model, Synapse
+from distal.equations.options import mapping
 from distal.equations.scope import DT, TIME, Outside, Place, Scope
 from distal.equations.syntax import check_name, parse_expression
 
@@ -25,6 +26,7 @@ __all__ = [
     "convert",
     "evaluate",
     "functions",
+    "mapping",
     "parse_expression",
     "split_linear",
 ]

@@ -41,6 +41,17 @@ sign = define("sign", np.sign)
 minimum = define("minimum", np.minimum)
 maximum = define("maximum", np.maximum)
 
+
+def _poisson(_: Any, mean: Any, uniform: Any) -> Any:
+    from scipy.stats import poisson
+
+    return poisson.ppf(uniform, mean)
+
+
+few_events = define("few_events", lambda mean, uniform: np.nan)
+all_events = define("all_events", _poisson)
+"""A Poisson count is all_events(few_events(mean, u), mean, u): a quick try, then the rest."""
+
 select = define("select", lambda condition, a, b: np.where(condition != 0, a, b))
 less = define("less", _truth(np.less), boolean=True)
 at_most = define("at_most", _truth(np.less_equal), boolean=True)
@@ -56,7 +67,7 @@ OF_PURE_NUMBERS |= {"exp": exp, "expm1": expm1, "exprel": exprel, "floor": floor
 OF_PURE_NUMBERS["int"] = define("trunc", np.trunc)
 
 ARITY = dict.fromkeys(OF_PURE_NUMBERS, 1) | {"sqrt": 1, "abs": 1, "sign": 1}
-ARITY |= {"min": 2, "max": 2, "clip": 3, "rand": 0, "randn": 0}
+ARITY |= {"min": 2, "max": 2, "clip": 3, "rand": 0, "randn": 0, "poisson": 1}
 
 
 def is_condition(expression: sympy.Expr) -> bool:

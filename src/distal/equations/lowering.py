@@ -239,6 +239,10 @@ class Lowering:
             )
         if not arguments:
             return Term(self._draw("uniform" if name == "rand" else "normal"))
+        if name == "poisson":
+            mean, uniform = self._pure(arguments[0], "poisson()"), self._draw("uniform")
+            count = fn.all_events(fn.few_events(mean.value, uniform), mean.value, uniform)
+            return Term(count, ONE, 2 * mean.operations)
         if name == "sqrt":
             return self._power(arguments[0], Term(sympy.S.Half))
         if name in fn.OF_PURE_NUMBERS:

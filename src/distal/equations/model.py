@@ -3,7 +3,6 @@
 import ast
 import inspect
 from collections.abc import Mapping
-from dataclasses import dataclass
 from types import MappingProxyType
 from typing import Any, Self
 
@@ -11,28 +10,20 @@ import numpy as np
 import sympy
 
 from distal import units
-from distal.equations import functions as fn
-from distal.equations import syntax
+from distal.equations import options, syntax
 from distal.equations.linearity import split_linear
 from distal.equations.lowering import Term
-from distal.equations.scope import RESERVED, Outside, Place, Scope, is_noise
+from distal.equations.options import Parameter
+from distal.equations.scope import Outside, Place, Scope
 from distal.errors import ArgumentError, ModelError, require_choice, suggest
 from distal.units import Floats, Unit
-
-METHODS = ("euler", "heun", "rk4")
-_BRIAN_METHODS = ("exact", "linear", "exponential_euler", "independent", "milstein", "rk2")
-
-
-@dataclass(frozen=True)
-class Parameter:
-    value: Floats
-    unit: Unit
 
 
 class Equations:
     """What `Model` and `Synapse` share."""
 
     definitions: Mapping[str, syntax.Definition]
+    sums: Mapping[str, syntax.Definition]
     constants: Mapping[str, Parameter]
     """The parameters, and the engine's own: bounds and the refractory time."""
     starts: Mapping[str, Floats | syntax.Expression]
@@ -45,15 +36,25 @@ class Equations:
     required_dt: float | None
 
     def __init__(self, arguments: dict[str, Any], statements: tuple[str, ...]) -> None:
-        self._arguments = {name: _snapshot(value) for name, value in arguments.items()}
-        self.definitions = MappingProxyType(_definitions(arguments["equations"]))
-        self._constants = _parameters(_mapping(arguments, "parameters"), self.definitions)
+        self._arguments = {name: options.snapshot(value) for name, value in arguments.items()}
+        defined = options.check_definitions(arguments["equations"])
+        self.sums = {
+            name: defined.pop(name) for name, d in [*defined.items()] if d.kind == "summed"
+        }
+        self.definitions = MappingProxyType(defined)
+        self._constants = options.check_parameters(
+            options.mapping(arguments, "parameters"), self.definitions
+        )
         self.constants = MappingProxyType(self._constants)
         self._units = {name: d.unit for name, d in self.definitions.items()}
         self._units |= {name: parameter.unit for name, parameter in self._constants.items()}
         self.units = MappingProxyType(self._units)
-        self.starts = {k: self._start(k, v) for k, v in _mapping(arguments, "initial").items()}
-        self.limits = {k: self._limits(k, v) for k, v in _mapping(arguments, "bounds").items()}
+        self.starts = {
+            k: self._start(k, v) for k, v in options.mapping(arguments, "initial").items()
+        }
+        self.limits = {
+            k: self._limits(k, v) for k, v in options.mapping(arguments, "bounds").items()
+        }
         self.statements = {
             name: syntax.parse_statements("" if arguments[name] is None else arguments[name], name)
             for name in statements
@@ -63,8 +64,10 @@ class Equations:
             for name in ("threshold", "rearm")
             if arguments.get(name) is not None
         }
-        self.method = _method(arguments["method"])
-        self.required_dt = None if arguments["dt"] is None else _seconds(arguments["dt"], "dt")
+        self.method = options.check_method(arguments["method"])
+        self.required_dt = (
+            None if arguments["dt"] is None else options.check_seconds(arguments["dt"], "dt")
+        )
 
     @property
     def equations(self) -> str:
@@ -73,7 +76,7 @@ class Equations:
     @property
     def arguments(self) -> dict[str, Any]:
         """The arguments that this was built from."""
-        return {k: _snapshot(v) for k, v in self._arguments.items() if v is not None}
+        return {k: options.snapshot(v) for k, v in self._arguments.items() if v is not None}
 
     @property
     def variables(self) -> list[str]:
@@ -90,10 +93,10 @@ class Equations:
         for name, value in changes.items():
             require_choice(name, arguments, "argument")
             if name in ("parameters", "initial", "bounds"):
-                value = _mapping(arguments, name) | _mapping(changes, name)
+                value = options.mapping(arguments, name) | options.mapping(changes, name)
             arguments[name] = value
         changed = type(self)(**arguments)
-        for name in _mapping(changes, "parameters"):
+        for name in options.mapping(changes, "parameters"):
             if name not in changed._names_read():
                 require_choice(name, self.parameters, "parameter")
         return changed
@@ -106,11 +109,12 @@ class Equations:
 
     def __repr__(self) -> str:
         given = {name: value for name, value in self.arguments.items() if name != "equations"}
-        options = "".join(f", {name}={value!r}" for name, value in given.items())
-        return f"{type(self).__name__}({self.equations!r}{options})"
+        listed = "".join(f", {name}={value!r}" for name, value in given.items())
+        return f"{type(self).__name__}({self.equations!r}{listed})"
 
     def _names_read(self) -> set[str]:
-        parts = [d.value for d in self.definitions.values()] + [*self.conditions.values()]
+        parts = [d.value for d in (*self.definitions.values(), *self.sums.values())]
+        parts += self.conditions.values()
         parts += [s.value for block in self.statements.values() for s in block]
         trees = [
             p.tree for p in (*parts, *self.starts.values()) if isinstance(p, syntax.Expression)
@@ -130,7 +134,7 @@ class Equations:
         what = f"the initial value of {name}"
         if isinstance(value, str):
             return syntax.parse_expression(value, what)
-        return _frozen(units.magnitude(value, unit, what.capitalize()), what)
+        return options.frozen(units.magnitude(value, unit, what.capitalize()), what)
 
     def _limits(self, name: str, ends: Any) -> tuple[str | None, str | None]:
         unit = self._variable_unit(name, "bounds")
@@ -157,7 +161,7 @@ class Equations:
         numbers = units.magnitude(value, unit, what)
         if hidden.startswith(("#lower", "#upper")) and np.isinf(numbers).all():
             return None
-        self._constants[hidden] = Parameter(_frozen(numbers, what), unit)
+        self._constants[hidden] = Parameter(options.frozen(numbers, what), unit)
         return hidden
 
     def _check(self, outside: Outside) -> None:
@@ -166,6 +170,9 @@ class Equations:
         try:
             for name in self.definitions:
                 scope.own(name)
+            for name, total in self.sums.items():
+                assert total.value is not None
+                scope.lower(total.value, name).in_unit(total.unit, name)
             self._check_noise(scope.derivatives())
             for name, block in self.statements.items():
                 scope.assignments(block, name)
@@ -232,13 +239,15 @@ class Model(Equations):
         **unknown: Any,
     ) -> None:
         super().__init__(_given(locals()), ("update", "reset"))
+        if self.sums:
+            raise ModelError("(summed) belongs in a Synapse. Here, declare 'name : unit' for it.")
         if isinstance(refractory, str) and not refractory.isidentifier():
             raise ModelError(
                 f"refractory must be a time or the name of a parameter, but got {refractory!r}. "
                 "For a condition, give its opposite as rearm=."
             )
         self.refractory = self._constant("#refractory", refractory, units.SECOND, "refractory")
-        self.spike_times = None if spike_times is None else _spike_times(spike_times)
+        self.spike_times = None if spike_times is None else options.spike_times(spike_times)
         self.spiking = threshold is not None or spike_times is not None
         if spike_times is not None and (threshold or rearm or self.refractory):
             raise ModelError("spike_times= fixes the spikes. Drop threshold, rearm and refractory.")
@@ -299,17 +308,6 @@ class Synapse(Equations):
         self._check(outside)
 
 
-def _snapshot(value: Any) -> Any:
-    """A copy in plain types, which later changes to the caller's arrays do not reach."""
-    if isinstance(value, Mapping):
-        return {name: _snapshot(item) for name, item in value.items()}
-    if isinstance(value, tuple | list):
-        return [_snapshot(item) for item in value]
-    if hasattr(value, "magnitude"):
-        return units.registry.Quantity(_snapshot(value.magnitude), format(value.units, "D"))
-    return np.array(value) if np.iterable(value) and not isinstance(value, str) else value
-
-
 def _rebuild(kind: type[Equations], arguments: dict[str, Any]) -> Equations:
     return kind(**arguments)
 
@@ -325,78 +323,3 @@ def _given(names: dict[str, Any]) -> dict[str, Any]:
 
 def _unknown_yet(name: str) -> Term:
     return Term(Place("outside", name).symbol, units.ONE if name in ("i", "j") else None)
-
-
-def _mapping(arguments: Mapping[str, Any], name: str) -> dict[str, Any]:
-    value = arguments.get(name)
-    if value is not None and not isinstance(value, Mapping):
-        raise ArgumentError(f"{name} must be a dict keyed by name, but got {value!r}.")
-    return dict(value or {})
-
-
-def _check_free(name: str, taken: Mapping[str, Any]) -> None:
-    if name in taken:
-        raise ModelError(f"{name!r} is defined twice. Keep one definition.")
-    for kind, clash in (
-        ("a unit", name in units.NAMES),
-        ("a function", name in fn.ARITY),
-        ("reserved", name in RESERVED or is_noise(name)),
-    ):
-        if clash:
-            raise ModelError(f"{name!r} is {kind}, so it cannot be defined. Choose another name.")
-
-
-def _definitions(text: str) -> dict[str, syntax.Definition]:
-    definitions: dict[str, syntax.Definition] = {}
-    for definition in syntax.parse_definitions(text):
-        _check_free(definition.name, definitions)
-        definitions[definition.name] = definition
-    return definitions
-
-
-def _parameters(given: Mapping[str, Any], taken: Mapping[str, Any]) -> dict[str, Parameter]:
-    parameters = {}
-    for name, value in given.items():
-        _check_free(syntax.check_name(name, "a parameter"), taken)
-        what = f"The parameter {name!r}"
-        numbers, unit = units.split(value, what)
-        if not unit.dimension:
-            numbers, unit = units.magnitude(value, units.ONE, what), units.ONE
-        parameters[name] = Parameter(_frozen(numbers, what), unit)
-    return parameters
-
-
-def _frozen(numbers: Floats, what: str) -> Floats:
-    if numbers.ndim > 1:
-        raise ModelError(
-            f"{what} has shape {numbers.shape}; give one value, or one a neuron. For one value a "
-            "replica, write to the simulation: sim['name.variable'] = values[:, None]."
-        )
-    if not np.isfinite(numbers).all():
-        raise ModelError(f"{what} must be finite, but got {numbers}.")
-    numbers.flags.writeable = False
-    return numbers
-
-
-def _method(method: Any) -> str | None:
-    if method in _BRIAN_METHODS:
-        raise ArgumentError(
-            f"Unknown method {method!r}. Leave method= out: the default is exact for linear "
-            f"equations and second order otherwise. Or choose from: {', '.join(METHODS)}."
-        )
-    return None if method is None else require_choice(method, METHODS, "method")
-
-
-def _seconds(value: Any, what: str) -> float:
-    seconds = units.magnitude(value, units.SECOND, what)
-    if seconds.ndim or not 0 < seconds < np.inf:
-        raise ArgumentError(f"{what} must be one positive time, but got {value}.")
-    return float(seconds)
-
-
-def _spike_times(trains: Any) -> list[Floats]:
-    rows = list(trains) if np.iterable(trains) else [None]
-    result = [units.magnitude(row, units.SECOND, "spike_times") for row in rows]
-    if any(row.ndim != 1 for row in result):
-        raise ArgumentError("spike_times needs a list of times for each neuron: [[1, 5] * ms].")
-    return result

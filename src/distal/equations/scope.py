@@ -40,6 +40,7 @@ class Place(NamedTuple):
 DT = Place("", "dt").symbol
 TIME = Place("", "t").symbol
 RESERVED = {"t", "dt", "i", "pi", "inf", "spike_count", "time", "replica", "neuron", "spikes"}
+RESERVED |= {"firing_rate"}
 
 Outside = Callable[[str, str], Term | None]
 """Explains a name from beyond the model, given the name and where it stands."""

@@ -1,5 +1,7 @@
 """Removes the 0/0 from rates typed as books print them, such as x / (1 - exp(-x))."""
 
+from functools import lru_cache
+
 import sympy
 
 from distal.equations import functions as fn
@@ -8,6 +10,7 @@ from distal.equations import functions as fn
 _LARGEST_FACTOR = 80
 
 
+@lru_cache(maxsize=4096)
 def remove_singularities(expression: sympy.Expr) -> sympy.Expr:
     """Rewrite f / (exp(u) - 1) as (f / u) * bernoulli(u) wherever f cancels against u."""
     if not expression.has(fn.exp, fn.expm1, fn.exprel):

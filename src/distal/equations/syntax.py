@@ -32,11 +32,10 @@ _INSTEAD: dict[type[ast.AST], str] = {
     ast.Invert: "Write 'not', not ~.",
     ast.keyword: "Give a function's arguments without names.",
 }
-_ACCEPTED_FLAGS = ("unless refractory", "constant", "event-driven", "clock-driven")
+_ACCEPTED_FLAGS = ("unless refractory", "constant", "event-driven", "clock-driven", "summed")
 _FLAG_TRANSLATIONS = {
     "shared": "Put the variable in a population of size 1 and read it as name.variable.",
     "linked": "Read a population of size 1 as name.variable, or connect with a Synapse.",
-    "summed": "Sums over synapses are not supported. Add to the target in on_pre instead.",
     "constant over dt": "Declare 'name : unit' and assign it in update=. "
     "A rand() or randn() is held for the step without this flag.",
 }
@@ -61,7 +60,7 @@ class Statement:
 @dataclass(frozen=True)
 class Definition:
     name: str
-    kind: Literal["differential", "subexpression", "plain"]
+    kind: Literal["differential", "subexpression", "plain", "summed"]
     unit: units.Unit
     value: Expression | None
     held: bool
@@ -170,6 +169,12 @@ def _definition(line: str) -> Definition:
     if held and not head["rate"]:
         raise ModelError(f"{where}: (unless refractory) belongs on a differential equation.")
     unit = _unit(_expression(unit_text, where).tree, where)
+    if "summed" in flags:
+        if head["mark"] != "=" or not name.endswith(("_pre", "_post")):
+            raise ModelError(f"{where}: write a sum as 'total_post = ... : unit (summed)'.")
+        return Definition(
+            name, "summed", unit, _expression(body[head.end() :].strip(), where), held
+        )
     if head["mark"] == ":":
         return Definition(name, "plain", unit, None, held)
     value = _expression(body[head.end() :].strip(), where)

@@ -13,7 +13,15 @@ from distal.models.neurons import (
     leaky_integrate_and_fire,
     regular_spiking,
 )
-from distal.models.synapses import alpha_synapse, dopamine_stdp, static_synapse, stdp
+from distal.models.synapses import (
+    alpha_synapse,
+    dopamine_stdp,
+    gap_junction,
+    short_term_synapse,
+    static_synapse,
+    stdp,
+    unreliable_synapse,
+)
 
 __all__ = [
     "BinarySynapses",
@@ -22,6 +30,7 @@ __all__ = [
     "dopamine",
     "dopamine_stdp",
     "fast_spiking",
+    "gap_junction",
     "hodgkin_huxley",
     "izhikevich",
     "leaky_integrate_and_fire",
@@ -29,7 +38,9 @@ __all__ = [
     "ornstein_uhlenbeck",
     "poisson",
     "regular_spiking",
+    "short_term_synapse",
     "spike_source",
     "static_synapse",
     "stdp",
+    "unreliable_synapse",
 ]

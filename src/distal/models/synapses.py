@@ -34,6 +34,38 @@ def alpha_synapse(peak: Any) -> Synapse:
     return static_synapse("g_rise", peak)
 
 
+def short_term_synapse(target: str, weight: Any, **parameters: Any) -> Synapse:
+    """Depression and facilitation (Markram, Wang and Tsodyks 1998).
+
+    A spike raises the usage `u` by U (1 - u), then delivers w u x and spends that share of the
+    resources `x`. They recover with `tau_recovery`, and `u` fades with `tau_facilitation`.
+    """
+    unit = units.split(weight, "The weight")[1]
+    return Synapse(
+        f"""
+        du/dt = -u/tau_facilitation : 1
+        dx/dt = (1 - x)/tau_recovery : 1
+        w : {unit}""",
+        parameters={"U": 0.5, "tau_facilitation": 50 * ms, "tau_recovery": 800 * ms},
+        initial={"w": weight, "x": 1},
+        on_pre=f"u += U*(1 - u); {_delivery(target)}*u*x; x -= u*x",
+    ).replace(parameters=parameters)
+
+
+def unreliable_synapse(target: str, weight: Any, release: float) -> Synapse:
+    """Each synapse passes each spike on with probability `release`."""
+    delivery = f"{_delivery(target)}*(rand() < release)"
+    return static_synapse(target, weight).replace(parameters={"release": release}, on_pre=delivery)
+
+
+def gap_junction(target: str, conductance: Any) -> Synapse:
+    """Sums w * (v_pre - v_post) into the current `target`. Connect both ways for a real one."""
+    unit = units.split(conductance, "The conductance")[1]
+    current = f"{check_name(target, 'the target variable')}_post = w*(v_pre - v_post)"
+    equations = f"w : {unit}\n{current} : {unit * units.Unit.named('mV')} (summed)"
+    return Synapse(equations, initial={"w": conductance})
+
+
 def stdp(target: str, weight: Any, w_max: Any, *, pairs: str = "all", **parameters: Any) -> Synapse:
     """Additive spike-timing-dependent plasticity, with `w` held between 0 and `w_max`.
 

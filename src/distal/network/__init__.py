@@ -3,25 +3,34 @@
 from distal.network.connectivity import (
     AllToAll,
     Connectivity,
+    FixedIndegree,
     FixedOutdegree,
     FixedProbability,
+    Matrix,
     OneToOne,
     Pairs,
+    Where,
 )
 from distal.network.description import describe, rebuild
 from distal.network.network import Cells, Network, Population, Projection, indices
+from distal.network.pairwise import PairTable, PairText
 
 __all__ = [
     "AllToAll",
     "Cells",
     "Connectivity",
+    "FixedIndegree",
     "FixedOutdegree",
     "FixedProbability",
+    "Matrix",
     "Network",
     "OneToOne",
+    "PairTable",
+    "PairText",
     "Pairs",
     "Population",
     "Projection",
+    "Where",
     "describe",
     "indices",
     "rebuild",

@@ -1,38 +1,64 @@
-"""Rules that say which sources connect to which targets.
-
-Sources and targets are counted within the cells given to `Network.connect`.
-"""
+"""Rules that say which sources connect to which targets."""
 
 import numbers
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, ClassVar
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.random import Generator
 
 from distal.errors import ArgumentError, require_count
+from distal.network.pairwise import Integers, PairTable, PairText
 
-Integers = NDArray[np.int64]
+Chunks = Iterator[tuple[Integers, Integers]]
+"""Sources and targets, counted within the cells given to `Network.connect`."""
+
+MAX_PAIRS_TESTED = 10**10
+# Wiring is drawn in pieces, so that the temporary arrays stay small beside the result.
+_CHUNK = 2**20
+
+
+class Ends(NamedTuple):
+    sources: Integers
+    targets: Integers
+    """Both are indices within their populations."""
+    own: Integers
+    """For each source, the place of the one target that it must avoid, or else their count."""
+
+    def blocks(self, width: int) -> Iterator[Integers]:
+        """Runs of sources that together have about a chunk of pairs."""
+        step = max(1, _CHUNK // max(width, 1))
+        for start in range(0, len(self.sources), step):
+            yield np.arange(start, min(start + step, len(self.sources)))
+
+    def reversed(self) -> "Ends":
+        own = np.full(len(self.targets) + 1, len(self.sources))
+        own[self.own] = np.arange(len(self.sources))
+        return Ends(self.targets, self.sources, own[:-1])
+
+    def allowed(self, block: Integers) -> Any:
+        return np.arange(len(self.targets)) != self.own[block, None]
 
 
 class Connectivity(ABC):
-    random: ClassVar[bool] = False
     self_connections: bool = True
 
+    @property
+    def random(self) -> bool:
+        return False
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        return dict(vars(self))
+
     @abstractmethod
-    def expected_count(self, own: Integers, targets: int) -> float:
+    def expected_count(self, ends: Ends) -> float:
         """The number of synapses to expect. Refuses cells that do not fit the rule."""
 
     @abstractmethod
-    def pairs(
-        self, own: Integers, targets: int, generator: np.random.Generator
-    ) -> tuple[Integers, Integers]:
-        """`own` holds, for each source, the one target that it must avoid, or `targets`."""
-
-
-def _skip_own(pre: Integers, choice: Integers, own: Integers) -> tuple[Integers, Integers]:
-    return pre, choice + (choice >= own[pre])
+    def pairs(self, ends: Ends, generator: Generator) -> Chunks: ...
 
 
 @dataclass(frozen=True)
@@ -42,29 +68,39 @@ class FixedOutdegree(Connectivity):
     n: int
     _: KW_ONLY
     self_connections: bool = False
-    random: ClassVar[bool] = True
+    random = True
 
     def __post_init__(self) -> None:
-        require_count(self.n, "The out-degree", least=0)
+        require_count(self.n, "The degree", least=0)
 
-    def expected_count(self, own: Integers, targets: int) -> float:
-        available = targets - int((own < targets).any())
+    def expected_count(self, ends: Ends) -> float:
+        available = len(ends.targets) - int((ends.own < len(ends.targets)).any())
         if self.n > available:
             raise ArgumentError(
-                f"FixedOutdegree({self.n}) needs {self.n} different targets for each source, but "
-                f"there are {available}. Lower it, or add targets."
+                f"{type(self).__name__}({self.n}) needs {self.n} different partners for each cell, "
+                f"but there are {available}. Lower it, or add cells."
             )
-        return self.n * len(own)
+        return self.n * len(ends.sources)
 
-    def pairs(
-        self, own: Integers, targets: int, generator: np.random.Generator
-    ) -> tuple[Integers, Integers]:
-        available = targets - (own < targets)
-        chosen = np.empty((len(own), self.n), dtype=np.int64)
-        for row, count in zip(chosen, available.tolist(), strict=True):
-            row[:] = generator.choice(count, self.n, replace=False, shuffle=False)
-        chosen.sort(axis=1)
-        return _skip_own(np.repeat(np.arange(len(own)), self.n), chosen.ravel(), own)
+    def pairs(self, ends: Ends, generator: Generator) -> Chunks:
+        available = len(ends.targets) - (ends.own < len(ends.targets))
+        for block in ends.blocks(self.n):
+            chosen = np.empty((len(block), self.n), dtype=np.int64)
+            for row, count in zip(chosen, available[block].tolist(), strict=True):
+                row[:] = generator.choice(count, self.n, replace=False, shuffle=False)
+            chosen.sort(axis=1)
+            yield block.repeat(self.n), (chosen + (chosen >= ends.own[block, None])).ravel()
+
+
+@dataclass(frozen=True)
+class FixedIndegree(FixedOutdegree):
+    """Each target is reached by `n` different sources, drawn at random."""
+
+    def expected_count(self, ends: Ends) -> float:
+        return super().expected_count(ends.reversed())
+
+    def pairs(self, ends: Ends, generator: Generator) -> Chunks:
+        return ((pre, post) for post, pre in super().pairs(ends.reversed(), generator))
 
 
 @dataclass(frozen=True)
@@ -74,28 +110,25 @@ class FixedProbability(Connectivity):
     p: float
     _: KW_ONLY
     self_connections: bool = False
-    random: ClassVar[bool] = True
+    random = True
 
     def __post_init__(self) -> None:
         if not isinstance(self.p, numbers.Real) or not 0 <= float(self.p) <= 1:
             raise ArgumentError(f"FixedProbability needs a number from 0 to 1, but got {self.p!r}.")
 
-    def expected_count(self, own: Integers, targets: int) -> float:
-        return self.p * len(own) * targets
+    def expected_count(self, ends: Ends) -> float:
+        return self.p * len(ends.sources) * len(ends.targets)
 
-    def pairs(
-        self, own: Integers, targets: int, generator: np.random.Generator
-    ) -> tuple[Integers, Integers]:
+    def pairs(self, ends: Ends, generator: Generator) -> Chunks:
         # Drawing the gaps between connected pairs takes time in proportion to the synapses.
-        total, last, found = len(own) * targets, -1, [np.empty(0, dtype=np.int64)]
+        total, last = len(ends.sources) * len(ends.targets), -1
         while self.p > 0 and last < total:
-            gaps = generator.geometric(self.p, min(2**20, int(1.1 * self.p * total) + 16))
-            found.append(last + np.minimum(gaps, total + 1).cumsum())
-            last = int(found[-1][-1])
-        flat = np.concatenate(found)
-        pre, post = np.divmod(flat[flat < total], targets)
-        allowed = post != own[pre]
-        return pre[allowed], post[allowed]
+            gaps = generator.geometric(self.p, min(_CHUNK, int(1.1 * self.p * total) + 16))
+            flat = last + np.minimum(gaps, total + 1).cumsum()
+            last = int(flat[-1])
+            pre, post = np.divmod(flat[flat < total], len(ends.targets))
+            allowed = post != ends.own[pre]
+            yield pre[allowed], post[allowed]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -104,32 +137,29 @@ class AllToAll(Connectivity):
 
     self_connections: bool = True
 
-    def expected_count(self, own: Integers, targets: int) -> float:
-        return len(own) * targets
+    def expected_count(self, ends: Ends) -> float:
+        return len(ends.sources) * len(ends.targets) - int((ends.own < len(ends.targets)).sum())
 
-    def pairs(
-        self, own: Integers, targets: int, generator: np.random.Generator
-    ) -> tuple[Integers, Integers]:
-        pre, post = np.nonzero(np.arange(targets) != own[:, None])
-        return pre, post
+    def pairs(self, ends: Ends, generator: Generator) -> Chunks:
+        for block in ends.blocks(len(ends.targets)):
+            pre, post = np.nonzero(ends.allowed(block))
+            yield block[pre], post
 
 
 @dataclass(frozen=True)
 class OneToOne(Connectivity):
     """The k-th source reaches the k-th target."""
 
-    def expected_count(self, own: Integers, targets: int) -> float:
-        if len(own) != targets:
+    def expected_count(self, ends: Ends) -> float:
+        if len(ends.sources) != len(ends.targets):
             raise ArgumentError(
-                f"OneToOne needs as many sources as targets, but got {len(own)} and {targets}. "
-                "Slice the larger side, or use AllToAll."
+                f"OneToOne needs as many sources as targets, but got {len(ends.sources)} and "
+                f"{len(ends.targets)}. Slice the larger side, or use AllToAll."
             )
-        return targets
+        return len(ends.targets)
 
-    def pairs(
-        self, own: Integers, targets: int, generator: np.random.Generator
-    ) -> tuple[Integers, Integers]:
-        return np.arange(targets), np.arange(targets)
+    def pairs(self, ends: Ends, generator: Generator) -> Chunks:
+        yield np.arange(len(ends.targets)), np.arange(len(ends.targets))
 
 
 class Pairs(Connectivity):
@@ -146,16 +176,68 @@ class Pairs(Connectivity):
             raise ArgumentError("Pairs needs whole-number indices. Convert with .astype(int).")
         self.pre, self.post = (end.astype(np.int64) for end in ends)
 
-    def expected_count(self, own: Integers, targets: int) -> float:
-        for name, end, count in (("pre", self.pre, len(own)), ("post", self.post, targets)):
-            if (outside := end[(end < 0) | (end >= count)]).size:
+    def expected_count(self, ends: Ends) -> float:
+        for name, end, cells in (
+            ("pre", self.pre, ends.sources),
+            ("post", self.post, ends.targets),
+        ):
+            if (outside := end[(end < 0) | (end >= len(cells))]).size:
                 raise ArgumentError(
-                    f"Pairs has {name} index {outside[0]}, but that side has {count} cells. "
+                    f"Pairs has {name} index {outside[0]}, but that side has {len(cells)} cells. "
                     "Indices count from 0 within the cells given to connect()."
                 )
         return len(self.pre)
 
-    def pairs(
-        self, own: Integers, targets: int, generator: np.random.Generator
-    ) -> tuple[Integers, Integers]:
-        return self.pre, self.post
+    def pairs(self, ends: Ends, generator: Generator) -> Chunks:
+        yield self.pre, self.post
+
+
+class Matrix(Connectivity):
+    """A synapse for each nonzero entry of a dense or sparse (sources, targets) matrix."""
+
+    def __init__(self, matrix: Any) -> None:
+        self._table = PairTable.of(matrix, "The matrix")
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        return {"matrix": self._table.given()}
+
+    def expected_count(self, ends: Ends) -> float:
+        self._table.require_shape((len(ends.sources), len(ends.targets)), "The matrix")
+        return int((self._table.matrix != 0).sum())
+
+    def pairs(self, ends: Ends, generator: Generator) -> Chunks:
+        yield self._table.matrix.nonzero()
+
+
+class Where(Connectivity):
+    """The pairs for which a condition on `i` and `j` holds, such as ``"abs(i - j) < 5"``.
+
+    It may use ``rand()``, for a probability that depends on the pair.
+    """
+
+    def __init__(self, condition: str, *, self_connections: bool = False) -> None:
+        self._condition, self.self_connections = PairText(condition, "Where"), self_connections
+
+    @property
+    def random(self) -> bool:
+        return self._condition.random
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        return {"condition": self._condition.text, "self_connections": self.self_connections}
+
+    def expected_count(self, ends: Ends) -> float:
+        if (tested := len(ends.sources) * len(ends.targets)) > MAX_PAIRS_TESTED:
+            raise ArgumentError(
+                f"Where would test {tested:,} pairs; the limit is {MAX_PAIRS_TESTED:,}. Use Pairs."
+            )
+        sample = ends.sources[:: 1 + tested // _CHUNK, None]
+        holds = self._condition.at(sample, ends.targets, np.random.default_rng(0))
+        return float(holds.mean()) * tested if tested else 0
+
+    def pairs(self, ends: Ends, generator: Generator) -> Chunks:
+        for block in ends.blocks(len(ends.targets)):
+            holds = self._condition.at(ends.sources[block, None], ends.targets, generator)
+            pre, post = np.nonzero(ends.allowed(block) & (holds != 0))
+            yield block[pre], post

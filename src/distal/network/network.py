@@ -2,15 +2,18 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from types import MappingProxyType
 from typing import Any
 
 import numpy as np
 
 from distal import units
-from distal.equations import Equations, Model, Synapse, check_name
+from distal.equations import Equations, Model, Synapse, check_name, mapping
 from distal.errors import ArgumentError, require_choice, require_count
-from distal.network.connectivity import Connectivity, Integers
+from distal.network.connectivity import AllToAll, Connectivity, Ends
+from distal.network.pairwise import Integers, PairTable, PairText, is_matrix
+from distal.units import Floats
 
 MAX_NEURONS = 2**27
 MAX_SYNAPSES = 2**31 - 1
@@ -77,6 +80,12 @@ class Cells:
             raise ArgumentError(f"Pick {what} with a flat list that has no repeats.")
         return Cells(self.population, self.indices[chosen])
 
+    def places(self, neurons: Any) -> Integers:
+        """Where each of the population's `neurons` stands among these cells, or else len(self)."""
+        places = np.full(self.population.size, len(self))
+        places[self.indices] = np.arange(len(self))
+        return np.asarray(places[neurons])
+
 
 @dataclass(frozen=True, eq=False)
 class Projection:
@@ -87,19 +96,40 @@ class Projection:
     target: Cells
     model: Synapse
     rule: Connectivity
-    delay: float
-    """In seconds."""
+    delay: float | Floats | PairTable | PairText
+    """In seconds: one for all, or one for each synapse."""
+    matrices: Mapping[str, PairTable]
+    """Initial values that are looked up by source and target."""
 
-    def forbidden_targets(self) -> Integers:
-        """For each source, its place among the targets if it must avoid it, else their count."""
-        if self.rule.self_connections or self.source.population is not self.target.population:
-            return np.full(len(self.source), len(self.target))
-        place = np.full(self.source.population.size, len(self.target))
-        place[self.target.indices] = np.arange(len(self.target))
-        return place[self.source.indices]
+    @cached_property
+    def ends(self) -> Ends:
+        own = np.full(len(self.source), len(self.target))
+        if not self.rule.self_connections and self.source.population is self.target.population:
+            own = self.target.places(self.source.indices)
+        return Ends(self.source.indices, self.target.indices, own)
+
+    @property
+    def random(self) -> bool:
+        """Whether replicas differ in their synapses or their delays."""
+        return self.rule.random or (isinstance(self.delay, PairText) and self.delay.random)
+
+    @property
+    def is_all_to_all(self) -> bool:
+        return isinstance(self.rule, AllToAll)
+
+    @property
+    def delays_vary(self) -> bool:
+        return not isinstance(self.delay, float)
+
+    @property
+    def is_delayed(self) -> bool:
+        return self.delays_vary or self.delay != 0
 
     def expected_count(self) -> float:
-        return self.rule.expected_count(self.forbidden_targets(), len(self.target))
+        return self.rule.expected_count(self.ends)
+
+    def look_up(self, table: PairTable, pre: Any, post: Any) -> Floats:
+        return table.at(self.source.places(pre), self.target.places(post))
 
 
 class Network:
@@ -154,8 +184,14 @@ class Network:
         rule: Connectivity,
         *,
         delay: Any = 0,
+        initial: Mapping[str, Any] | None = None,
     ) -> Projection:
-        """Add synapses. `delay` is axonal: it postpones `on_pre` and not `on_post`."""
+        """Add synapses.
+
+        `delay` and each of the `initial` values is one quantity, one for each synapse in the rule's
+        order, text in `i` and `j`, or a (sources, targets) matrix. Give a sparse matrix its unit as
+        ``(matrix, mV)``. A delay is axonal: it postpones `on_pre` and not `on_post`.
+        """
         self._check_new(name, "a projection")
         if not isinstance(synapse, Synapse):
             raise ArgumentError(f"The projection {name!r} needs a dl.Synapse, but got {synapse!r}.")
@@ -164,20 +200,24 @@ class Network:
                 f"The projection {name!r} needs a rule such as dl.AllToAll() or "
                 f"dl.FixedProbability(0.1), but got {rule!r}."
             )
-        seconds = units.magnitude(delay, units.SECOND, f"The delay of {name!r}")
-        if seconds.ndim or not 0 <= seconds < np.inf:
-            raise ArgumentError(
-                f"The delay of {name!r} must be one time, 0 or more, but got {delay}. "
-                "Make a projection for each delay."
-            )
         ends = self._cells(source), self._cells(target)
+        shape, starts = (len(ends[0]), len(ends[1])), mapping({"initial": initial}, "initial")
+        matrices = {}
+        for variable in [key for key, value in starts.items() if is_matrix(value)]:
+            unit = synapse.units[require_choice(variable, synapse.variables, "variable")]
+            what = f"The initial value of {name}.{variable}"
+            matrices[variable] = PairTable.of(starts.pop(variable), what, unit)
+            matrices[variable].require_shape(shape, what)
+        synapse = synapse.replace(initial=starts) if starts else synapse
         for statements, cells in zip(("on_pre", "on_post"), ends, strict=True):
             if synapse.statements[statements] and not cells.population.model.spiking:
                 raise ArgumentError(
                     f"The {statements} of {name!r} would never run: {cells.population.name!r} "
                     "does not spike. Give its model a threshold."
                 )
-        projection = Projection(name, *ends, synapse, rule, float(seconds))
+        projection = Projection(
+            name, *ends, synapse, rule, _delay(delay, name, rule, shape), matrices
+        )
         if (count := projection.expected_count()) > MAX_SYNAPSES:
             raise ArgumentError(
                 f"{name!r} would have {count:,.0f} synapses; the limit is {MAX_SYNAPSES:,}."
@@ -207,3 +247,21 @@ class Network:
                 f"{cells.population.name!r} belongs to another network. Add it to this one."
             )
         return cells
+
+
+def _delay(
+    delay: Any, name: str, rule: Connectivity, shape: tuple[int, int]
+) -> float | Floats | PairTable | PairText:
+    what = f"The delay of {name!r}"
+    if isinstance(delay, str):
+        return PairText(delay, "delay", units.SECOND)
+    if is_matrix(delay):
+        table = PairTable.of(delay, what, units.SECOND)
+        table.require_shape(shape, what)
+        return table
+    seconds = units.magnitude(delay, units.SECOND, what)
+    if seconds.ndim > 1 or not ((seconds >= 0) & (seconds < np.inf)).all():
+        raise ArgumentError(f"{what} must be a time of 0 or more, but got {delay}.")
+    if seconds.ndim and rule.random:
+        raise ArgumentError(f"{what} is a list, but its wiring is random. Give text or a matrix.")
+    return seconds if seconds.ndim else float(seconds)

@@ -35,6 +35,13 @@ class Grid:
     def steps(self, times: Any, what: str) -> Integers:
         return self.steps_in(units.magnitude(times, units.SECOND, what), what)
 
+    def period(self, every: Any) -> int:
+        """The steps in an `every=`, which is one step by default."""
+        steps = np.array(1) if every is None else self.steps(every, "every")
+        if steps.ndim or steps < 1:
+            raise ArgumentError(f"every must be one positive time, but got {every}.")
+        return int(steps)
+
     def steps_in(self, seconds: Any, what: str) -> Integers:
         exact = np.asarray(seconds * self.steps_per_second)
         whole = np.rint(exact)

@@ -15,10 +15,11 @@ from distal.runtime import tiles
 from distal.simulation.arguments import Grid
 from distal.simulation.engine import Engine
 from distal.simulation.memory import Memory
+from distal.simulation.players import Player
 from distal.simulation.recording import Record, SampleRecorder
 from distal.simulation.schedule import Events
 from distal.simulation.stream import Stream
-from distal.simulation.wiring import Wiring
+from distal.simulation.wiring import Tables
 from distal.storage import digest, read_checkpoint, read_checkpoint_label, write_checkpoint
 
 
@@ -44,9 +45,8 @@ def save(
         "clocks": memory.clocks,
         "failed": memory.counters[:, tiles.STATUS] == tiles.FAILED,
         "unshared": [tuple(place) for place in memory.plan.unshared],
-        "wiring": {
-            n: (w.starts, w.targets, w.order, w.target_size) for n, w in memory.wiring.items()
-        },
+        "wiring": {n: tuple(w.tables) for n, w in memory.wiring.items() if w.is_drawn},
+        "players": {place[:2]: vars(player) for place, player in engine.players.items()},
         "parameters": {place[:2]: value for place, value in memory.parameters.items()},
         "variables": {place[:2]: memory.view(place) for place in _stored(memory)},
         "in_flight": {name: engine.queues.in_flight(name) for name in engine.queues.rings},
@@ -69,7 +69,7 @@ def load(
         Grid(units.attach(saved["dt"], units.SECOND)),
         saved["initial_seed"],
         saved["replicas"],
-        {name: Wiring(*tables) for name, tables in saved["wiring"].items()},
+        {name: Tables(*tables) for name, tables in saved["wiring"].items()},
     )
     memory.seed, memory.clocks[:] = saved["seed"], saved["clocks"]
     memory.counters[saved["failed"], tiles.STATUS] = tiles.FAILED
@@ -77,6 +77,7 @@ def load(
     for place in _stored(memory):
         memory.view(place)[:] = saved["variables"][place[:2]]
     engine = Engine(memory, threads)
+    engine.players = {Place(*name): Player(**parts) for name, parts in saved["players"].items()}
     engine.queues.resume(saved["in_flight"])
     for events in saved["scheduled"]:
         engine.schedule.add(Events(**events | {"place": Place(*events["place"])}))

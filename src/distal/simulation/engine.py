@@ -17,10 +17,12 @@ from distal.runtime import tiles
 from distal.runtime.philox import stream_key
 from distal.simulation.arguments import Integers, aligned_zeros
 from distal.simulation.memory import Memory, Selection
+from distal.simulation.players import Player
 from distal.simulation.queues import Queues
 from distal.simulation.recording import Recorders, SpikeLog
 from distal.simulation.schedule import Schedule
 from distal.simulation.stream import Stream
+from distal.simulation.wiring import Tables
 
 # Python gets control back this often, for progress and Ctrl-C. Results do not depend on it.
 _ROUND_SECONDS = 0.1
@@ -52,6 +54,7 @@ class Engine:
             Recorders(memory),
             Queues(memory),
         )
+        self.players: dict[Place, Player] = {}
         self.stream: Stream | None = None
         self._conditions: dict[str, tuple[int, Any]] = {}
         self._shapes: tuple[sympy.Expr, ...] = ()
@@ -59,7 +62,9 @@ class Engine:
         self._scratch: list[tuple[Any, ...]] = []
         self._keys = np.zeros(0, np.int64)
         self._pace = 1e-6 + 1e-8 * (memory.layout.length * memory.layout.width)
-        self._pace += 1e-8 * sum(wiring.capacity for wiring in memory.wiring.values())
+        self._pace += 1e-8 * sum(
+            wiring.capacity for wiring in memory.wiring.values() if wiring.is_drawn
+        )
         """Seconds for one tile to take one step: a cautious guess until it has been measured."""
 
     def build(self) -> _Build:
@@ -76,7 +81,8 @@ class Engine:
                     or memory.size(place.group) <= _ALWAYS_VARYING
                 )
             }
-        variant = Variant(varying, tuple(r.sampler for r in self.recorders.samplers), self._shapes)
+        samplers = tuple(recorder.sampler for recorder in self.recorders.samplers)
+        variant = Variant(varying, samplers, tuple(self.players), self._shapes)
         if old is None or old.variant != variant or old.plan is not memory.plan:
             program = generate(memory.plan, memory.layout, variant)
             self.adopt(_Build(memory.plan, variant, program, load_kernel(program.source)))
@@ -137,6 +143,25 @@ class Engine:
         if progress:
             progress(1.0)
         return counts
+
+    def drop_pending(self, rows: Integers) -> None:
+        self.schedule.drop(rows)
+        self.queues.drop(rows)
+        for player in self.players.values():
+            player.drop(rows)
+
+    def update_sums(self) -> None:
+        """Bring the sums over synapses up to date after a write, by a run of no steps."""
+        memory = self.memory
+        if memory.sums_are_stale:
+            build, status = self.build(), memory.counters[:, tiles.STATUS].copy()
+            no_counts = np.zeros((0, 0), np.int64)
+            build.kernel.advance(
+                *self._arguments(
+                    build.program, 0, memory.all_rows, 0, self.condition(None), no_counts
+                )
+            )
+            memory.counters[:, tiles.STATUS], memory.sums_are_stale = status, False
 
     def _round(
         self, active: Integers, stops: Integers, condition: tuple[int, Any], counts: Integers
@@ -218,11 +243,22 @@ class Engine:
     def _array(self, owner: Any, role: str) -> Any:
         if isinstance(owner, int):
             return getattr(self.recorders.samplers[owner], role)
+        if isinstance(owner, Place):
+            return getattr(self.players[owner], role)
         if role == "values":
             return self.memory.synapses[owner].reshape(len(self.memory.state), -1)
-        if role in ("queue", "timetable"):
-            return (self.queues.rings if role == "queue" else self.queues.timetables)[owner]
-        return getattr(self.memory.wiring[owner], role)
+        queues = self.queues
+        queued = {
+            "queue": queues.rings,
+            "queue_cursors": queues.cursors,
+            "timetable": queues.timetables,
+        }
+        if role in queued:
+            return queued[role][owner]
+        wiring = self.memory.wiring[owner]
+        if role in Tables._fields:
+            return getattr(wiring.tables, role)
+        return wiring.cells[role] if role in wiring.cells else getattr(wiring, role)
 
     def _hoist(self, program: Program, changed: set[Place] | None) -> None:
         memory, known = self.memory, dict[Any, Any]()

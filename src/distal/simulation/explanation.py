@@ -13,6 +13,10 @@ def account(engine: Engine) -> str:
         counts = memory.wiring[name].counts
         span = " to ".join(f"{n:,}" for n in dict.fromkeys((counts.min(), counts.max())))
         lines.append(f"{name}: {span} synapse(s); {projection.method}")
+        if projection.sums.totals:
+            lines.append("  sums are pooled, at a cost in proportion to the cells")
+        if projection.sums.each_synapse:
+            lines.append("  sums go over every synapse at every step")
         for variable, home in projection.shared.items():
             lines.append(f"  {Place.of(variable).name} is kept for each {home.side}synaptic neuron")
     lines += [

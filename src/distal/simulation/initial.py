@@ -53,7 +53,16 @@ class InitialValues:
             if is_kept(place):
                 continue
             selection, what = memory.select(place, rows), f"The initial value of {place.symbol}"
-            if not isinstance(start, np.ndarray):
+            projection = memory.plan.names.projections.get(place.group)
+            if projection and place.name in projection.matrices:
+                exists = memory.exists(place, selection)
+                # Padding stands for the first source and target, which the matrix is sure to have.
+                pre, post = (
+                    np.where(exists, memory.cells(selection, side), cells[:1])
+                    for side, cells in zip(("pre", "post"), projection.ends, strict=False)
+                )
+                start = projection.look_up(projection.matrices[place.name], pre, post)
+            elif not isinstance(start, np.ndarray):
                 start = memory.evaluate(memory.plan.from_storage(start), selection)
             elif start.ndim and len(start) != (size := memory.size(place.group)):
                 raise ArgumentError(

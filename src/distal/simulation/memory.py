@@ -1,5 +1,6 @@
 """All the values of a simulation, and the reading and writing of them between runs."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,7 +15,7 @@ from distal.runtime import tiles
 from distal.runtime.philox import stream_key
 from distal.simulation.arguments import Grid, Integers, aligned_zeros, require_memory
 from distal.simulation.draws import to_normal, uniforms
-from distal.simulation.wiring import Wiring
+from distal.simulation.wiring import Tables, Wiring
 from distal.units import Floats
 
 Array = NDArray[Any]
@@ -46,7 +47,7 @@ class Memory:
         grid: Grid,
         seed: int,
         identities: Integers,
-        wiring: dict[str, Wiring] | None = None,
+        drawn: Mapping[str, Tables] | None = None,
     ) -> None:
         self.grid, self.seed, self.identities = grid, seed, identities
         self.initial_seed = seed
@@ -66,15 +67,20 @@ class Memory:
             for name, constant in model.constants.items()
         }
         self.changed_parameters: set[Place] = set()
-        self.wiring = wiring or {
-            n: Wiring.draw(p, seed, identities) for n, p in plan.network.projections.items()
+        self.sums_are_stale = True
+        self.wiring = {
+            n: Wiring(p, grid, seed, identities) for n, p in plan.names.projections.items()
         }
+        for name, tables in (drawn or {}).items():
+            self.wiring[name].tables = tables
         self.synapses: dict[str, Array] = {}
         """For each projection, (replica, synapse, column)."""
         for name, projection in self.plan.projections.items():
             shape = (count, self.wiring[name].capacity, len(projection.columns))
             self.synapses[name] = aligned_zeros(shape, self.layout.real)
             self._renew_frame(name, self.all_rows)
+            if projection.needs_wiring:
+                self.wiring[name].draw()
         for group in self.plan.names.models:
             self._check_parameters(group)
 
@@ -85,11 +91,10 @@ class Memory:
     def estimate_bytes(self) -> float:
         count, item = len(self.identities), self.layout.real.itemsize
         total = float(count * (self.layout.length * item + 9 * self.layout.neuron_count))
-        for plan in self.plan.projections.values():
-            wiring = (12 if plan.at_synapse["post"] else 4) * (
-                count if plan.projection.rule.random else 1
-            )
-            total += plan.projection.expected_count() * (wiring + count * item * len(plan.columns))
+        for plan in (plan for plan in self.plan.projections.values() if plan.needs_wiring):
+            indices = 1 + 2 * bool(plan.at_synapse["post"]) + plan.projection.delays_vary
+            each = 4 * indices * (count if plan.projection.random else 1)
+            total += plan.projection.expected_count() * (each + count * item * len(plan.columns))
         return total
 
     def size(self, group: str, name: str = "") -> int:
@@ -98,11 +103,16 @@ class Memory:
             return self.plan.populations[group].size
         return 1 if Place(group, name) in self.parameters else self.wiring[group].capacity
 
+    def is_plain(self, place: Place) -> bool:
+        """Whether a store is all that it takes to change it, so that the kernel can do so."""
+        bounded = place.name in self.plan.names.models[place.group].limits
+        return not (place in self.parameters or place.group in self.wiring or bounded)
+
     def select(self, place: Place, rows: Integers, elements: Integers | None = None) -> Selection:
         """A selection from indices as users count them."""
         wiring = self.wiring.get(place.group)
-        if wiring and wiring.order is not None and place not in self.parameters:
-            elements = wiring.order[None] if elements is None else wiring.order[elements]
+        if wiring and place not in self.parameters and (order := wiring.tables.order) is not None:
+            elements = Selection(place.group, rows, elements).of(order)
         return Selection(place.group, rows, elements)
 
     def indices(self, selection: Selection) -> Integers:
@@ -119,7 +129,7 @@ class Memory:
 
     def cells(self, selection: Selection, side: str) -> Integers:
         wiring = self.wiring[selection.group]
-        return selection.of(wiring.sources if side == "pre" else wiring.targets)
+        return selection.of(wiring.sources if side == "pre" else wiring.tables.targets)
 
     def view(self, place: Place) -> Array:
         """The stored (replica, element) array."""
@@ -148,6 +158,7 @@ class Memory:
         """Nothing changes if the values are refused."""
         exists = self.exists(place, selection)
         self.require_finite(np.where(exists, values, 0), what)
+        self.sums_are_stale = True
         if place in self.parameters:
             self._write_parameter(place, selection, values)
             return

@@ -12,16 +12,19 @@ class Queues:
     def __init__(self, memory: Memory) -> None:
         self._memory = memory
         self.rings: dict[str, Integers] = {}
+        self.cursors: dict[str, Integers] = {}
+        """Beside each queued spike whose synapses have their own delays, how far it has got."""
         self.timetables = {
             name: self._timetable(name, population.model.spike_times)
             for name, population in memory.plan.populations.items()
             if population.model.spike_times is not None
         }
         for name, plan in memory.plan.projections.items():
-            if plan.projection.delay:
-                steps = memory.grid.steps_in(plan.projection.delay, f"The delay of {name!r}")
-                self._counter(name, "delay")[:] = steps
+            if plan.projection.is_delayed:
+                self._counter(name, "delay")[:] = self._longest_delay(name)
                 self.rings[name] = np.zeros((len(memory.identities), 1), np.int64)
+            if plan.projection.delays_vary:
+                self.cursors[name] = self.rings[name].copy()
         self.make_room()
 
     def make_room(self) -> None:
@@ -32,9 +35,11 @@ class Queues:
             if needed > ring.shape[1]:
                 # Entry p lies at p modulo the length, so whole copies leave each in its place.
                 self.rings[name] = np.tile(ring, (1 << needed.bit_length()) // ring.shape[1])
+                if name in self.cursors:
+                    self.cursors[name] = np.zeros_like(self.rings[name])
 
     def in_flight(self, name: str) -> Integers:
-        """Rows of (replica, step of arrival, source neuron), oldest first."""
+        """Rows of (replica, step of the last arrival, source neuron), oldest first."""
         ring, head, tail = (
             self.rings[name],
             self._counter(name, "head"),
@@ -56,6 +61,12 @@ class Queues:
             self.make_room()
             ranks = np.arange(len(rows)) - rows.searchsorted(rows)
             self.rings[name][rows, ranks] = steps * self._sources(name) + neurons
+
+    def _longest_delay(self, name: str) -> Integers:
+        memory, delay = self._memory, self._memory.plan.projections[name].projection.delay
+        if isinstance(delay, float):
+            return memory.grid.steps_in(delay, f"The delay of {name!r}")
+        return np.asarray(memory.wiring[name].tables.delays).max(axis=1, initial=0)  # type: ignore[no-any-return]
 
     def _sources(self, name: str) -> int:
         return self._memory.plan.projections[name].ends["pre"].size

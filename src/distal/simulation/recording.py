@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from distal.compiler import Sampler
+from distal.compiler import FIRING_RATE, Sampler
 from distal.equations import Place
 from distal.errors import ArgumentError, require_choice
 from distal.simulation.arguments import Grid, Integers, pick_elements, pick_rows, require_memory
@@ -26,6 +26,8 @@ _RESERVED_LABELS = ("spikes", "spike", "time", "replica", "replica_id", "neuron"
 @dataclass(frozen=True)
 class Record:
     """A recorder of ``"population.spikes"``, or of any variable, subexpression or parameter.
+
+    ``"population.firing_rate"`` is the spikes since the last sample, over that time.
 
     Attributes:
         neurons: Which neurons: one list, or one row for each recorded replica.
@@ -70,19 +72,21 @@ class SampleRecorder:
         self.label = record.label or place.name
         given = record.average if isinstance(record.average, tuple | list) else [record.average]
         average = [require_choice(axis, (self.axis, "time"), "average") for axis in given]
+        counts_spikes = place.name == FIRING_RATE
+        average += ["time"] * counts_spikes
         self.sampler = Sampler(place.group, place.name, self.axis in average, "time" in average)
-        every = np.array(1) if record.every is None else memory.grid.steps(record.every, "every")
-        if every.ndim or every < 1:
-            raise ArgumentError(f"every must be one positive time, but got {record.every}.")
-        self.every = int(every)
+        self.every = memory.grid.period(record.every)
         self.rows = pick_rows(record.replicas, len(memory.identities))
         if not 0 < len(self.rows) == len(np.unique(self.rows)):
             raise ArgumentError(f"The recorder of {record.name} needs replicas, each given once.")
         picked = pick(memory, place, self.rows, record.neurons, record.synapses)
         self.picked = np.arange(memory.size(*place[:2]))[None] if picked is None else picked
         self.elements = self._locate(memory)
+        self._exists = self.elements[..., 0] >= 0
+        if counts_spikes:
+            self.elements = self._columns(memory.size(place.group))
 
-        self.unit = memory.plan.names.models[place.group].units[place.name]
+        self.unit = str(memory.plan.names.models[place.group].units.get(place.name, "Hz"))
 
         # A mean over time starts with the first window that is seen whole.
         clocks = memory.clocks[self.rows] + (self.every - 1) * self.sampler.sums_steps
@@ -105,6 +109,17 @@ class SampleRecorder:
         for column, side in enumerate(("pre", "post") * per_synapse, start=1):
             located[..., column] = memory.cells(selection, side)
         return located
+
+    def _columns(self, size: int) -> NDArray[np.int32]:
+        """(line, neuron, 1): the column that counts each neuron's spikes, or -1."""
+        if (np.diff(np.sort(self.picked)) == 0).any():
+            raise ArgumentError(
+                f"The recorder of {self.place.symbol} repeats a neuron. Give each once."
+            )
+        columns = np.full((len(self.rows), size, 1), -1, np.int32)
+        lines = np.arange(len(self.rows))[:, None]
+        columns[lines, self.picked, 0] = np.arange(self.picked.shape[1])
+        return columns
 
     def bytes_per_step(self) -> float:
         return self.samples.shape[0] * self.samples.shape[2] * self.samples.itemsize / self.every
@@ -149,13 +164,13 @@ class SampleRecorder:
             values, lines, numbers.searchsorted(bases), counts, strict=True
         ):
             own[at : at + count] = self.samples[line, :count]
-        terms = (self.elements[lines, None, :, 0] >= 0).astype(values.dtype)
+        terms = self._exists[lines, None].astype(values.dtype)
         elements = self.picked[0] if len(self.picked) == 1 else self.picked[lines]
         if self.sampler.sums_elements:
             terms = terms.sum(axis=2, keepdims=True)
         values /= np.where(terms, terms, np.nan) * (self.every if self.sampler.sums_steps else 1)
         labels = (
-            str(self.unit),
+            self.unit,
             rows,
             memory.identities[rows],
             memory.grid.seconds(numbers * self.every),

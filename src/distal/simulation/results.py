@@ -1,15 +1,17 @@
-"""The recordings that are in memory, as a labelled tree."""
+"""The recordings that are in memory as a labelled tree, and the wiring as a table."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from distal.equations import Place
 from distal.simulation.memory import Memory
 from distal.simulation.recording import Recorders
 from distal.storage import group_node, versions
 
 if TYPE_CHECKING:
+    import pandas as pd
     import xarray as xr
 
 
@@ -56,3 +58,17 @@ def _spikes(memory: Memory, recorders: Recorders, group: str) -> "xr.Dataset":
             ),
         },
     )
+
+
+def synapse_table(memory: Memory, name: str) -> "pd.DataFrame":
+    import pandas as pd
+
+    place, shape = Place(name, ""), (len(memory.state), memory.size(name))
+    selection = memory.select(place, memory.all_rows)
+    exists = np.broadcast_to(memory.exists(place, selection), shape)
+    columns: dict[str, Any] = dict(zip(("replica", "synapse"), np.nonzero(exists), strict=True))
+    for side in ("pre", "post"):
+        columns[side] = np.broadcast_to(memory.cells(selection, side), shape)[exists].astype(int)
+    if (delays := memory.wiring[name].tables.delays) is not None:
+        columns["delay"] = memory.grid.seconds(np.broadcast_to(selection.of(delays), shape)[exists])
+    return pd.DataFrame(columns, copy=False)

@@ -47,8 +47,7 @@ class Schedule:
 
     def add(self, events: Events) -> None:
         memory, place = self._memory, events.place
-        limits = memory.plan.names.models[place.group].limits
-        if place in memory.parameters or place.group in memory.wiring or place.name in limits:
+        if not memory.is_plain(place):
             if events.elements is not None and (np.diff(np.sort(events.elements)) == 0).any():
                 raise ArgumentError(f"An event on {place.symbol} repeats an index. Give each once.")
             self.on_host.append(events)

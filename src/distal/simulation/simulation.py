@@ -1,7 +1,6 @@
 """`Simulation`: the public face of a running network."""
 
 import copy
-import math
 import os
 import secrets
 import weakref
@@ -13,20 +12,21 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from distal import units
-from distal.compiler import Plan
+from distal.compiler import FIRING_RATE, Plan
 from distal.equations import Place
-from distal.errors import ArgumentError, require_choice, require_count, suggest
+from distal.errors import ArgumentError, require_choice, suggest
 from distal.network import Network
 from distal.runtime import tiles
-from distal.simulation import checkpoint, failures
-from distal.simulation.arguments import Grid, Integers, one_each, pick_rows, table
+from distal.simulation import checkpoint, failures, options
+from distal.simulation.arguments import Integers, one_each, pick_rows, table
 from distal.simulation.draws import Draws
-from distal.simulation.engine import Engine, default_threads
+from distal.simulation.engine import Engine
 from distal.simulation.explanation import account
 from distal.simulation.initial import InitialValues
 from distal.simulation.memory import Memory
+from distal.simulation.players import Player
 from distal.simulation.recording import Record, element_axis, pick
-from distal.simulation.results import labelled
+from distal.simulation.results import labelled, synapse_table
 from distal.simulation.run import Run, spiking_population
 from distal.simulation.schedule import Events
 from distal.simulation.stream import Stream
@@ -35,8 +35,6 @@ from distal.storage import merged
 if TYPE_CHECKING:
     import pandas as pd
     import xarray as xr
-
-MAX_REPLICAS = 2**26
 
 
 class Simulation:
@@ -80,12 +78,12 @@ class Simulation:
                 f"net.add('cells', model). It got {network!r}."
             )
         require_choice(precision, ("float64", "float32"), "precision")
-        threads, grid = _threads(threads, device), _grid(network, dt)
-        seed = secrets.randbits(32) if seed is None else _check_seed(seed)
-        memory = Memory(Plan(network, precision), grid, seed, _identities(replicas))
+        threads, grid = options.check_threads(threads, device), options.check_step(network, dt)
+        seed = secrets.randbits(32) if seed is None else options.check_seed(seed)
+        memory = Memory(Plan(network, precision), grid, seed, options.check_replicas(replicas))
         self._start(Engine(memory, threads), Counter(), {})
         self._initial.restore(memory, memory.all_rows)
-        self.record(*_listed(record))
+        self.record(*options.listed(record))
         if stream is not None:
             self._stream_to(Stream.new(memory, self._engine.recorders, Path(stream)))
 
@@ -161,6 +159,8 @@ class Simulation:
         memory, (place, unit) = self._memory, self._find(name)
         if memory.plan.is_random(place.group, place.name):
             raise ArgumentError(f"{name} is drawn afresh in each step. Record it to see it.")
+        if memory.plan.reads_sums(place.group, place.name):
+            self._engine.update_sums()
         rows = pick_rows(replicas, len(memory.identities))
         elements = pick(memory, place, rows, neurons, synapses)
         values = memory.read(place, memory.select(place, rows, elements))
@@ -210,7 +210,7 @@ class Simulation:
         memory.require_finite(values, what)
         rows, steps = pick_rows(replicas, len(memory.identities)), memory.grid.steps(after, "after")
         if len(rows) == 1:
-            lines = _count_rows(neurons if synapses is None else synapses)
+            lines = options.count_rows(neurons if synapses is None else synapses)
             rows = rows.repeat(steps.size if steps.size != 1 else lines)
         each = "a replica; for other counts pass replicas= too" if replicas is None else "an event"
         steps = memory.clocks[rows] + one_each(steps, len(rows), "after", each)
@@ -230,6 +230,24 @@ class Simulation:
             Events(place, np.full(len(rows), add is None), rows, steps, elements, values)
         )
 
+    def play(self, name: str, values: Any, every: Any = None) -> None:
+        """Set a neuron's variable to one frame after another, starting now. The last one stays.
+
+        Args:
+            values: Shaped (time,), (time, neuron) or (replica, time, neuron). They take the place
+                of any that are still playing into this variable.
+            every: The time between frames. The default is every step.
+        """
+        memory, (place, unit) = self._memory, self._find(name, writing=True)
+        if not memory.is_plain(place):
+            raise ArgumentError(
+                f"{name} is a parameter, a synapse's or bounded, so it cannot be played into. "
+                "Declare a variable of the neuron as 'name : unit', or use schedule."
+            )
+        what, steps = f"The array for {name}", memory.grid.period(every)
+        frames, size = units.magnitude(values, unit, what), memory.size(place.group)
+        self._engine.players[place] = Player.starting_now(memory, size, frames, steps, what)
+
     def record(self, *records: str | Record) -> None:
         """Start more recorders, for example once the wiring shows which synapse to follow."""
         for given in records:
@@ -237,6 +255,9 @@ class Simulation:
             group, _, variable = str(record.name).partition(".")
             if variable == "spikes":
                 self._engine.recorders.add_spikes(spiking_population(self._memory, group), record)
+            elif variable == FIRING_RATE:
+                place = Place(spiking_population(self._memory, group), variable)
+                self._engine.recorders.add_samples(place, record)
             else:
                 self._engine.recorders.add_samples(self._find(record.name)[0], record)
 
@@ -248,11 +269,10 @@ class Simulation:
         """
         memory = self._memory
         groups = memory.plan.names.models
-        kept = [Place(n, "") if n in groups else self._find(n)[0] for n in _listed(keep)]
+        kept = [Place(n, "") if n in groups else self._find(n)[0] for n in options.listed(keep)]
         rows = pick_rows(replicas, len(memory.identities))
         self._initial.restore(memory, rows, kept)
-        self._engine.schedule.drop(rows)
-        self._engine.queues.drop(rows)
+        self._engine.drop_pending(rows)
 
     def copy(self, *, seed: int | None = None) -> "Simulation":
         """An independent branch. With a `seed`, its noise and task draws are new from here on.
@@ -262,7 +282,7 @@ class Simulation:
         self.flush()
         branch = copy.deepcopy(self, {id(self._engine.stream): None})
         if seed is not None:
-            branch._memory.seed = _check_seed(seed)
+            branch._memory.seed = options.check_seed(seed)
         branch._engine.adopt()
         return branch
 
@@ -286,7 +306,7 @@ class Simulation:
     ) -> "Simulation":
         """Go on from a checkpoint, bit for bit. `stream` says where its streamed folder is now."""
         sim, folder = cls.__new__(cls), None if stream is None else Path(stream)
-        sim._start(*checkpoint.load(Path(path), _threads(threads, device), folder))
+        sim._start(*checkpoint.load(Path(path), options.check_threads(threads, device), folder))
         if sim._engine.stream:
             sim._stream_to(sim._engine.stream)
         return sim
@@ -316,22 +336,11 @@ class Simulation:
         return spikes.table(self._memory.grid)
 
     def synapses(self, name: str) -> "pd.DataFrame":
-        """Columns `replica`, `synapse`, and `pre` and `post` as indices in their populations."""
-        import pandas as pd
+        """Columns `replica`, `synapse`, and `pre` and `post` as indices in their populations.
 
-        memory = self._memory
-        place = Place(require_choice(name, memory.wiring, "projection"), "")
-        selection, shape = (
-            memory.select(place, memory.all_rows),
-            (len(memory.state), memory.size(name)),
-        )
-        exists = np.broadcast_to(memory.exists(place, selection), shape)
-        columns = dict(zip(("replica", "synapse"), np.nonzero(exists), strict=True))
-        for side in ("pre", "post"):
-            columns[side] = np.broadcast_to(memory.cells(selection, side), shape)[exists].astype(
-                int
-            )
-        return pd.DataFrame(columns, copy=False)
+        Where each synapse has its own delay, `delay` gives it in seconds.
+        """
+        return synapse_table(self._memory, require_choice(name, self._memory.wiring, "projection"))
 
     def results(self) -> "xr.DataTree":
         """All recordings so far: ``results[group][variable]`` is (replica, time, element)."""
@@ -357,62 +366,9 @@ class Simulation:
         definition = models[group].definitions.get(variable)
         if writing and definition and definition.kind == "subexpression":
             raise ArgumentError(f"{name} is a subexpression. Change what it is computed from.")
+        if writing and Place(group, variable) in self._memory.plan.summed:
+            raise ArgumentError(f"{name} is a sum over synapses. Change what it is computed from.")
         return Place(group, variable), models[group].units[variable]
 
     def _width(self, place: Place, elements: Integers | None) -> int:
         return self._memory.size(place.group, place.name) if elements is None else elements.shape[1]
-
-
-def _listed(items: Any) -> list[Any]:
-    return (
-        []
-        if items is None
-        else [items]
-        if isinstance(items, str) or not np.iterable(items)
-        else list(items)
-    )
-
-
-def _count_rows(selection: Any) -> int:
-    items = (
-        selection if isinstance(selection, np.ndarray) and selection.ndim else _listed(selection)
-    )
-    return len(items) if len(items) and np.iterable(items[0]) else 1
-
-
-def _threads(threads: int | None, device: str) -> int:
-    if require_choice(device, ("cpu", "cuda"), "device") == "cuda":
-        raise ArgumentError("This version of distal has no GPU kernels. Use device='cpu'.")
-    return require_count(
-        default_threads.get() if threads is None else threads, "threads", most=4096
-    )
-
-
-def _check_seed(seed: Any) -> int:
-    return require_count(seed, "The seed", least=0, most=2**63 - 1)
-
-
-def _identities(replicas: Any) -> Integers:
-    if not np.iterable(replicas) or isinstance(replicas, str):
-        return np.arange(require_count(replicas, "replicas", most=MAX_REPLICAS))
-    identities = np.array(replicas if isinstance(replicas, np.ndarray) else list(replicas))
-    whole = identities.ndim == 1 and identities.size and identities.dtype.kind in "iu"
-    if not whole or identities.min() < 0 or identities.max() >= 2**32:
-        raise ArgumentError(
-            f"replicas must be a count, or a list of ids from 0 to 2**32 - 1, but got {replicas!r}."
-        )
-    return identities.astype(np.int64)
-
-
-def _grid(network: Network, dt: Any) -> Grid:
-    required = {n: model.required_dt for n, model in network.models.items() if model.required_dt}
-    if dt is None and not required:
-        raise ArgumentError("The Simulation needs a time step. Pass dt=0.1 * ms, or the like.")
-    grid = Grid(units.attach(next(iter(required.values())), units.SECOND) if dt is None else dt)
-    for name, seconds in required.items():
-        if not math.isclose(seconds, grid.dt):
-            raise ArgumentError(
-                f"The model of {name!r} is defined for dt = {seconds * 1e3:g} ms only, but dt is "
-                f"{grid.dt * 1e3:g} ms. Use that step, or another model."
-            )
-    return grid

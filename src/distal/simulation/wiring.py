@@ -1,91 +1,160 @@
 """Draws a projection's synapses for each replica, and indexes them for the kernel."""
 
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from distal.network import Projection
+from distal.errors import ArgumentError
+from distal.network import PairTable, PairText, Projection
 from distal.runtime.philox import stream_key
-from distal.simulation.arguments import Integers
+from distal.simulation.arguments import Grid, Integers
 
 Indices = NDArray[np.uint32]
+MAX_SYNAPTIC_DELAY = 2**31
+
+
+class Tables(NamedTuple):
+    """A line for each replica, or one line when nothing is random."""
+
+    starts: Indices
+    targets: Indices
+    delays: Indices | None
+    """In steps, when each synapse has its own."""
+    order: Integers | None
+    """Users number synapses in the rule's order. If ours differs, this maps theirs to it."""
 
 
 def _stacked(lines: list[Indices]) -> Indices:
+    if len(lines) == 1:
+        return lines[0][None]
     result = np.zeros((len(lines), max(map(len, lines))), dtype=np.uint32)
     for row, line in zip(result, lines, strict=True):
         row[: len(line)] = line
     return result
 
 
-def _starts(cells: NDArray[np.integer], size: int) -> Indices:
-    return np.concatenate([[0], np.bincount(cells, minlength=size).cumsum()]).astype(np.uint32)
+def _narrow(keys: Indices) -> Indices:
+    """NumPy sorts 16-bit integers by radix, several times as fast."""
+    return keys.astype(np.min_scalar_type(keys.max(initial=0)))
+
+
+def _starts(cells: Indices, size: int) -> Indices:
+    counts = np.zeros(size + 1, np.int64)
+    # In pieces, as bincount makes a 64-bit copy.
+    for start in range(0, len(cells), step := max(size, 2**22)):
+        counts[1:] += np.bincount(cells[start : start + step], minlength=size)
+    return counts.cumsum().astype(np.uint32)
 
 
 class Wiring:
-    """Tables with a line for each replica, or one line when the rule is not random.
+    """Synapses are stored by source, and then by delay. The tables are drawn when first needed."""
 
-    Synapses are stored sorted by source. Users number them in the rule's order, and `order` maps
-    their numbers to ours when the two differ.
-    """
-
-    def __init__(
-        self, starts: Indices, targets: Indices, order: Integers | None, target_size: int
-    ) -> None:
-        self.starts, self.targets, self.order, self.target_size = (
-            starts,
-            targets,
-            order,
-            target_size,
-        )
-        self.counts = starts[:, -1:].astype(np.int64)
-        self.capacity = targets.shape[1]
-
-    @staticmethod
-    def draw(projection: Projection, seed: int, identities: Integers) -> "Wiring":
-        rule, source, target = projection.rule, projection.source, projection.target
-        key = stream_key(seed, f"{projection.name}.#wiring")
-        forbidden, order = projection.forbidden_targets(), None
-        starts, targets = [], []
-        for identity in identities.tolist() if rule.random else [0]:
-            generator = np.random.Generator(np.random.Philox(key=key + (identity << 64)))
-            chosen = rule.pairs(forbidden, len(target), generator)
-            pre = source.indices.astype(np.uint32)[chosen[0]]
-            post = target.indices.astype(np.uint32)[chosen[1]]
-            del chosen
-            if (pre[1:] < pre[:-1]).any():
-                by_source = np.argsort(pre, kind="stable")
-                post = post[by_source]
-                order = None if rule.random else np.argsort(by_source)
-            starts.append(_starts(pre, source.population.size))
-            targets.append(post)
-        return Wiring(_stacked(starts), _stacked(targets), order, target.population.size)
+    def __init__(self, projection: Projection, grid: Grid, seed: int, identities: Integers) -> None:
+        self._projection, self._grid, self._seed = projection, grid, seed
+        self._identities = identities.tolist() if projection.random else [0]
 
     def __deepcopy__(self, memo: object) -> "Wiring":
         return self
 
     @cached_property
+    def tables(self) -> Tables:
+        key = stream_key(self._seed, f"{self._projection.name}.#wiring")
+        drawn = [self._draw(np.random.Philox(key=key + (k << 64))) for k in self._identities]
+        starts, targets, delays, orders = zip(*drawn, strict=True)
+        own_delays = None if delays[0] is None else _stacked(list(delays))
+        same = orders[0] is None or len(orders[0]) < 2
+        return Tables(
+            _stacked(list(starts)),
+            _stacked(list(targets)),
+            own_delays,
+            None if same else np.stack(orders),
+        )
+
+    def draw(self) -> Tables:
+        return self.tables
+
+    @property
+    def is_drawn(self) -> bool:
+        return "tables" in vars(self)
+
+    @cached_property
+    def counts(self) -> Integers:
+        """Shaped (line, 1). All-to-all wiring can be counted without being drawn."""
+        if self._projection.is_all_to_all:
+            return np.array([[self._projection.expected_count()]])
+        return self.tables.starts[:, -1:].astype(np.int64)
+
+    @cached_property
+    def capacity(self) -> int:
+        return int(self.counts.max())
+
+    @cached_property
     def sources(self) -> Indices:
-        return _stacked([self._sources(line) for line in range(len(self.starts))])
+        return _stacked([self._sources(line) for line in range(len(self.tables.starts))])
 
     @cached_property
     def incoming_starts(self) -> Indices:
-        return _stacked([_starts(line, self.target_size) for line in self._target_lines()])
+        size = self._projection.target.population.size
+        return _stacked([_starts(line, size) for line in self._target_lines()])
 
     @cached_property
     def incoming(self) -> Indices:
         lines = []
         for line, targets in enumerate(self._target_lines()):
-            # NumPy sorts 16-bit integers by radix, several times as fast.
-            small = targets.astype(np.min_scalar_type(self.target_size))
-            synapses = np.argsort(small, kind="stable").astype(np.uint32)
+            synapses = np.argsort(_narrow(targets), kind="stable").astype(np.uint32)
             lines.append(np.stack([synapses, self._sources(line)[synapses]], axis=1).ravel())
         return _stacked(lines)
 
+    @cached_property
+    def cells(self) -> dict[str, Integers]:
+        """The sources, the targets, and the cells among both that skip themselves."""
+        ends = self._projection.ends
+        skipped = ends.sources[ends.own < len(ends.targets)]
+        return {"source_cells": ends.sources, "target_cells": ends.targets, "own_cells": skipped}
+
+    def _draw(
+        self, bits: np.random.Philox
+    ) -> tuple[Indices, Indices, Indices | None, Integers | None]:
+        generator, ends = np.random.Generator(bits), self._projection.ends
+        sources, targets = ends.sources.astype(np.uint32), ends.targets.astype(np.uint32)
+        chunks = [(sources[a], targets[b]) for a, b in self._projection.rule.pairs(ends, generator)]
+        pre, post = map(np.concatenate, zip((sources[:0], targets[:0]), *chunks, strict=True))
+        del chunks
+        delays, order = self._delays(pre, post, generator), None
+        if delays is not None or (pre[1:] < pre[:-1]).any():
+            keys = [pre] if delays is None else [delays, pre]
+            stored = np.lexsort([_narrow(key) for key in keys])
+            post, delays = post[stored], None if delays is None else delays[stored]
+            if not self._projection.rule.random:
+                order = np.empty_like(stored)
+                order[stored] = np.arange(len(stored))
+        return _starts(pre, self._projection.source.population.size), post, delays, order
+
+    def _delays(
+        self, pre: Indices, post: Indices, generator: np.random.Generator
+    ) -> Indices | None:
+        delay, what = self._projection.delay, f"A delay of {self._projection.name!r}"
+        if isinstance(delay, float):
+            return None
+        if isinstance(delay, PairText):
+            seconds = self._grid.seconds(np.rint(delay.at(pre, post, generator) / self._grid.dt))
+        elif isinstance(delay, PairTable):
+            seconds = self._projection.look_up(delay, pre, post)
+        elif len(seconds := delay) != len(pre):
+            raise ArgumentError(
+                f"{self._projection.name!r} has {len(pre)} synapses, but {len(delay)} delays."
+            )
+        steps = self._grid.steps_in(seconds, what)
+        if steps.max(initial=0) > MAX_SYNAPTIC_DELAY:
+            raise ArgumentError(f"{what} is over the limit of {MAX_SYNAPTIC_DELAY:,} steps.")
+        return steps.astype(np.uint32)
+
     def _sources(self, line: int) -> Indices:
-        degrees = np.diff(self.starts[line])
+        degrees = np.diff(self.tables.starts[line])
         return np.repeat(np.arange(len(degrees), dtype=np.uint32), degrees)
 
     def _target_lines(self) -> list[Indices]:
-        return [line[:count] for line, count in zip(self.targets, self.counts[:, 0], strict=True)]
+        starts, targets = self.tables[:2]
+        return [line[:count] for line, count in zip(targets, starts[:, -1], strict=True)]

@@ -39,7 +39,11 @@ def write_results(
         for node in marked.subtree:
             # to_netcdf would take a lock on the scheduler whenever a Dask client exists.
             store = H5NetCDFStore(file, group=node.path, mode="w", lock=False)
-            node.to_dataset(inherit=False).dump_to_store(store)
+            data = node.to_dataset(inherit=False).drop_encoding()
+            numeric = (
+                k for k, v in data.variables.items() if v.dtype.kind in "biuf" and v.size > 1
+            )
+            data.dump_to_store(store, encoding={name: {"fletcher32": True} for name in numeric})
     with replacing(Path(path)) as draft:
         draft.write_bytes(content.getbuffer())
 
@@ -70,7 +74,8 @@ def _read_file(path: Path) -> "xr.DataTree":
     try:
         with xr.open_datatree(path, engine="h5netcdf", decode_timedelta=False) as tree:
             tree.load()
-    except (OSError, ValueError) as error:
+    # HDF5 reports damage as errors of many kinds.
+    except Exception as error:
         raise StorageError(f"{path} cannot be read as netCDF results: {error}") from None
     found = tree.attrs.get("distal_format")
     if found is None:

@@ -42,6 +42,8 @@ def encode(value: Any, arrays: list[NDArray[Any]], where: str) -> Any:
     if (kind is np.ndarray or isinstance(value, np.generic)) and not value.dtype.hasobject:
         arrays.append(np.asarray(value))
         return {"array" if kind is np.ndarray else "scalar": len(arrays) - 1}
+    if kind.__name__ == "csr_array":
+        return {"sparse": inner(((value.data, value.indices, value.indptr), value.shape))}
     if kind is np.random.Generator:
         return {"generator": inner(value.bit_generator.state)}
     if kind.__name__ == "DataFrame" and kind.__module__.startswith("pandas"):
@@ -81,6 +83,10 @@ def decode(data: Any, arrays: Sequence[NDArray[Any]]) -> Any:
             source = getattr(np.random, content["bit_generator"])()
             source.state = content
             return np.random.Generator(source)
+        case "sparse":
+            from scipy.sparse import csr_array
+
+            return csr_array(*content)
         case "table":
             import pandas as pd
 

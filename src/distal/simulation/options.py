@@ -1,0 +1,67 @@
+"""Checks on the options that a simulation is built with."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from distal import units
+from distal.errors import ArgumentError, require_choice, require_count
+from distal.network import Network
+from distal.simulation.arguments import Grid, Integers
+from distal.simulation.engine import default_threads
+
+MAX_REPLICAS = 2**26
+
+
+def listed(items: Any) -> list[Any]:
+    return (
+        []
+        if items is None
+        else [items]
+        if isinstance(items, str) or not np.iterable(items)
+        else list(items)
+    )
+
+
+def count_rows(selection: Any) -> int:
+    items = selection if isinstance(selection, np.ndarray) and selection.ndim else listed(selection)
+    return len(items) if len(items) and np.iterable(items[0]) else 1
+
+
+def check_threads(threads: int | None, device: str) -> int:
+    if require_choice(device, ("cpu", "cuda"), "device") == "cuda":
+        raise ArgumentError("This version of distal has no GPU kernels. Use device='cpu'.")
+    return require_count(
+        default_threads.get() if threads is None else threads, "threads", most=4096
+    )
+
+
+def check_seed(seed: Any) -> int:
+    return require_count(seed, "The seed", least=0, most=2**63 - 1)
+
+
+def check_replicas(replicas: Any) -> Integers:
+    if not np.iterable(replicas) or isinstance(replicas, str):
+        return np.arange(require_count(replicas, "replicas", most=MAX_REPLICAS))
+    identities = np.array(replicas if isinstance(replicas, np.ndarray) else list(replicas))
+    whole = identities.ndim == 1 and identities.size and identities.dtype.kind in "iu"
+    if not whole or identities.min() < 0 or identities.max() >= 2**32:
+        raise ArgumentError(
+            f"replicas must be a count, or a list of ids from 0 to 2**32 - 1, but got {replicas!r}."
+        )
+    return identities.astype(np.int64)
+
+
+def check_step(network: Network, dt: Any) -> Grid:
+    required = {n: model.required_dt for n, model in network.models.items() if model.required_dt}
+    if dt is None and not required:
+        raise ArgumentError("The Simulation needs a time step. Pass dt=0.1 * ms, or the like.")
+    grid = Grid(units.attach(next(iter(required.values())), units.SECOND) if dt is None else dt)
+    for name, seconds in required.items():
+        if not math.isclose(seconds, grid.dt):
+            raise ArgumentError(
+                f"The model of {name!r} is defined for dt = {seconds * 1e3:g} ms only, but dt is "
+                f"{grid.dt * 1e3:g} ms. Use that step, or another model."
+            )
+    return grid
