@@ -23,6 +23,7 @@ PEERS = {
     "closed_loop": ("annarchy", "brian2"),
     "cuba": ("brian2", "annarchy", "nest"),
 }
+PEERS |= dict.fromkeys(("cobahh", "brunel", "song_stdp", "wang_decision"), ("brian2_examples",))
 # Each simulator draws its own noise and wiring, so outputs can agree only within the standard
 # deviation between seeds. These are distal's, over 30 seeds.
 SPREAD = {
@@ -97,7 +98,7 @@ def main() -> None:
             all_agree &= same
             table.add_row(
                 workload,
-                f"{name} {records[0]['version']}",
+                f"{records[0]['peer']} {records[0]['version']}",
                 str(len(records)),
                 f"{seconds(records):.3f}",
                 f"{seconds(records) / seconds(runs['distal']):.1f}",

@@ -1,12 +1,16 @@
 """Time distal on one workload and print one JSON line. Only the public interface is used.
 
-Each workload has the equations, step and method of `peers/brian2_peer.py`.
+Each workload has the equations, step and method of `peers/brian2_peer.py`. The examples are the
+scripts in examples/, with their default methods.
 """
 
 import argparse
 import json
+import runpy
 import time
 from collections.abc import Callable
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -159,7 +163,16 @@ def closed_loop(scale: float, **options: Any) -> Built:
     return sim, run, outputs
 
 
+def example(name: str, seconds: float, scale: float, **options: Any) -> Built:
+    script = runpy.run_path(str(Path(__file__).parents[1] / "examples" / f"{name}.py"))
+    sim = script["build"](**options)
+    duration = sim.on_grid(seconds * scale * second)
+    return sim, lambda: sim.run(duration), lambda: script["measure"](sim)
+
+
 WORKLOADS = {f.__name__: f for f in (decision, hh, dastdp, closed_loop, cuba)}
+_EXAMPLE_SECONDS = {"cobahh": 1, "brunel": 1, "song_stdp": 200, "wang_decision": 3}
+WORKLOADS |= {name: partial(example, name, seconds) for name, seconds in _EXAMPLE_SECONDS.items()}
 
 
 def main() -> None:
