@@ -1,6 +1,7 @@
 """Model text, checked and turned into symbolic expressions. Nothing here executes a model."""
 
 from distal.equations import functions
+from distal.equations.derivatives import differentiate
 from distal.equations.evaluation import Lookup, evaluate
 from distal.equations.linearity import split_linear
 from distal.equations.lowering import Assignment, Lowering, Term, convert
@@ -24,6 +25,7 @@ __all__ = [
     "Term",
     "check_name",
     "convert",
+    "differentiate",
     "evaluate",
     "functions",
     "mapping",
