@@ -1,5 +1,51 @@
 """Equations or arrays in, numbers and tables out."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
 from distal.analysis.prediction import chance_level, prediction_error
 
-__all__ = ["chance_level", "prediction_error"]
+if TYPE_CHECKING:
+    from distal.analysis.behaviour import ChoiceFit, fit_choices
+    from distal.analysis.continuation import Bifurcations, bifurcations
+    from distal.analysis.diffusion import DriftDiffusion
+    from distal.analysis.equilibria import fixed_points
+    from distal.analysis.phase_plane import Basins, basins, nullclines, vector_field
+    from distal.analysis.psychometric import logistic_weights
+
+__all__ = [
+    "Basins",
+    "Bifurcations",
+    "ChoiceFit",
+    "DriftDiffusion",
+    "basins",
+    "bifurcations",
+    "chance_level",
+    "fit_choices",
+    "fixed_points",
+    "logistic_weights",
+    "nullclines",
+    "prediction_error",
+    "vector_field",
+]
+
+_ON_FIRST_USE = {
+    "behaviour": ("ChoiceFit", "fit_choices"),
+    "continuation": ("Bifurcations", "bifurcations"),
+    "diffusion": ("DriftDiffusion",),
+    "equilibria": ("fixed_points",),
+    "phase_plane": ("Basins", "basins", "nullclines", "vector_field"),
+    "psychometric": ("logistic_weights",),
+}
+
+
+def __getattr__(name: str) -> Any:
+    """Import on first use, so that one analysis does not wait for another's libraries."""
+    for module, names in _ON_FIRST_USE.items():
+        if name in names:
+            return getattr(import_module(f"{__name__}.{module}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,5 +1,20 @@
 """One call a kind of result. Each draws on `ax`, or on a new figure, and returns the axes."""
 
+from distal.plot.choices import chronometric, first_passage, fit, psychometric, reaction_times
+from distal.plot.dynamics import basins, bifurcations, fixed_points, nullclines, vector_field
 from distal.plot.recordings import raster, traces
 
-__all__ = ["raster", "traces"]
+__all__ = [
+    "basins",
+    "bifurcations",
+    "chronometric",
+    "first_passage",
+    "fit",
+    "fixed_points",
+    "nullclines",
+    "psychometric",
+    "raster",
+    "reaction_times",
+    "traces",
+    "vector_field",
+]
