@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from distal import analysis, models, plot, storage, units
+    from distal import analysis, io, models, plot, storage, tasks, units
     from distal.equations import Model, Synapse
     from distal.errors import (
         ArgumentError,
@@ -52,10 +52,12 @@ __all__ = [
     "UnitError",
     "Where",
     "analysis",
+    "io",
     "models",
     "plot",
     "storage",
     "sweep",
+    "tasks",
     "units",
 ]
 

@@ -4,7 +4,7 @@ Keyword arguments set parameters by name. `Model.replace` changes anything else.
 """
 
 from distal.models.binary_synapses import BinarySynapses
-from distal.models.circuits import decision_circuit
+from distal.models.circuits import decision_circuit, wong_wang_circuit
 from distal.models.inputs import dopamine, lorenz, ornstein_uhlenbeck, poisson, spike_source
 from distal.models.neurons import (
     fast_spiking,
@@ -43,4 +43,5 @@ __all__ = [
     "static_synapse",
     "stdp",
     "unreliable_synapse",
+    "wong_wang_circuit",
 ]

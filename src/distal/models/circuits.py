@@ -11,7 +11,7 @@ _POOL = """
     rate_{own} = x_{own} / (1 - exp(-rho*x_{own})) : Hz
     ds_{own}/dt = -s_{own}/tau_s + (1 - s_{own})*gamma*rate_{own} : 1
     dn_{own}/dt = -n_{own}/tau_n + sigma*xi_{own}/sqrt(tau_n) : nA"""
-_RESTING_GATE = 0.044308
+_RESTING_GATE, _RESTING_GATE_2006 = 0.044308, 0.102651
 
 
 def decision_circuit(**parameters: Any) -> Model:
@@ -31,3 +31,14 @@ def decision_circuit(**parameters: Any) -> Model:
         initial={"s_a": _RESTING_GATE, "s_b": _RESTING_GATE},
         method="euler",
     ).replace(parameters=parameters)
+
+
+def wong_wang_circuit(**parameters: Any) -> Model:
+    """`decision_circuit` with the couplings and the slower gates of Wong and Wang (2006).
+
+    Their stimulus is 0.0156 nA times 1 + coherence for one population, and 1 - coherence for
+    the other.
+    """
+    defaults = {"J_ex": 0.2609 * nA, "J_in": 0.0497 * nA, "I0": 0.3255 * nA, "tau_s": 100 * ms}
+    rest = dict.fromkeys(("s_a", "s_b"), _RESTING_GATE_2006)
+    return decision_circuit(**defaults | parameters).replace(initial=rest)
