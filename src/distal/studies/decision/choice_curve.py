@@ -3,13 +3,13 @@
 import numpy as np
 import xarray as xr
 from matplotlib.figure import Figure
-from scipy.optimize import minimize_scalar
-from scipy.special import expit, log_expit
+from scipy.special import expit
 from scipy.stats import binomtest
 
+from distal.analysis import logistic_weights
 from distal.studies import style
-from distal.studies.decision import trials
 from distal.studies.experiment import Claim, Experiment, Progress
+from distal.tasks import TwoChoice
 
 DIFFERENCES = np.linspace(-0.15, 0.15, 13)
 TRIALS = 200
@@ -17,19 +17,19 @@ TRIALS = 200
 
 def run(seed: int, progress: Progress) -> xr.Dataset:
     differences = np.repeat(DIFFERENCES, TRIALS)
-    sim = trials.simulation(seed, len(differences))
-    choices = trials.run_trial(sim, 0.5 + np.outer(differences, [0.5, -0.5]))
+    task = TwoChoice(seed=seed, replicas=len(differences))
+    chose_a, decided, _ = task.single_stimulus(0.5 + np.outer(differences, [0.5, -0.5]))
+    choices = {"chose_a": chose_a, "decided": decided}
     return xr.Dataset(
-        {k: (("dw", "trial"), v.reshape(-1, TRIALS)) for k, v in choices._asdict().items()},
+        {k: (("dw", "trial"), v.reshape(-1, TRIALS)) for k, v in choices.items()},
         coords={"dw": DIFFERENCES},
     )
 
 
 def slope(data: xr.Dataset) -> float:
     """The maximum-likelihood k of P(A) = 1 / (1 + exp(-k dw))."""
-    towards_choice = (data.dw * (2 * data.chose_a - 1)).values
-    fit = minimize_scalar(lambda k: -log_expit(k * towards_choice).sum(), bounds=(-1000, 1000))
-    return float(fit.x)
+    differences = np.repeat(data.dw.values, data.sizes["trial"])
+    return float(logistic_weights(differences, data.chose_a.values.ravel())[0])
 
 
 def claims(data: xr.Dataset) -> list[Claim]:

@@ -2,11 +2,11 @@
 
 import numpy as np
 import xarray as xr
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from distal.models import BinarySynapses
 from distal.studies import style
-from distal.studies.decision import trials
+from distal.studies.decision.training import train
 from distal.studies.experiment import Claim, Experiment, Progress
 
 PAYS = {"A": 0.7, "B": 0.3}
@@ -16,24 +16,10 @@ RUNS, TRIALS, SETTLED_FROM = 10, 1500, 501
 
 
 def run(seed: int, progress: Progress) -> xr.Dataset:
-    sim = trials.simulation(seed, len(RATES) * RUNS)
     p_plus, p_minus = np.repeat(list(RATES.values()), RUNS, axis=0).T
-    synapses = BinarySynapses(sim, 2, p_plus=p_plus, p_minus=p_minus)
-    history = []
-    for trial in range(TRIALS):
-        chose_a, decided = trials.run_trial(sim, synapses.weights)
-        rewarded = sim.random("reward").uniform() < np.where(chose_a, PAYS["A"], PAYS["B"])
-        synapses.learn(np.stack([chose_a, ~chose_a], axis=1), rewarded)
-        history.append((synapses.weights, chose_a, decided, rewarded))
-        progress(trial / TRIALS)
-    shape, axes = (TRIALS, len(RATES), RUNS), ("trial", "rates", "run")
-    weights, *outcomes = (np.array(column) for column in zip(*history, strict=True))
-    names = ("chose_a", "decided", "rewarded")
-    return xr.Dataset(
-        {name: (axes, values.reshape(shape)) for name, values in zip(names, outcomes, strict=True)}
-        | {"weight": ((*axes, "option"), weights.reshape(*shape, 2))},
-        coords={"trial": np.arange(1, TRIALS + 1), "rates": list(RATES), "option": list(PAYS)},
-    )
+    grid = {"rates": list(RATES), "run": range(RUNS)}
+    rule = {"p_plus": p_plus, "p_minus": p_minus}
+    return train(seed, grid, [list(PAYS.values())], TRIALS, progress, rule).squeeze("stimulus")
 
 
 def predicted(rates: str, option: str) -> float:
@@ -82,15 +68,19 @@ def claims(data: xr.Dataset) -> list[Claim]:
 def draw(data: xr.Dataset) -> Figure:
     figure, axes = style.panels(*(f"$p_+$ = {up}, $p_-$ = {down}" for up, down in RATES.values()))
     for ax, rates in zip(axes, RATES, strict=True):
-        for option, colour in zip(PAYS, (style.BLUE, style.ORANGE), strict=True):
-            weight = data.weight.sel(rates=rates, option=option)
-            ax.plot(data.trial, weight, color=colour, alpha=0.2, linewidth=0.5)
-            ax.plot(data.trial, weight.mean("run"), color=colour, label=f"$w_{option}$")
-            ax.axhline(predicted(rates, option), color=colour, linestyle="--", linewidth=1)
-        ax.set(xlabel="Trial", ylim=(0, 1))
+        draw_weights(ax, data.weight.sel(rates=rates), rates)
     axes[0].set_ylabel("Fraction of strong synapses")
     style.legend(axes[0], "lower right")
     return figure
+
+
+def draw_weights(ax: Axes, weights: xr.DataArray, rates: str) -> None:
+    for option, colour in zip(PAYS, (style.BLUE, style.ORANGE), strict=True):
+        weight = weights.sel(option=option)
+        ax.plot(weights.trial, weight, color=colour, alpha=0.2, linewidth=0.5)
+        ax.plot(weights.trial, weight.mean("run"), color=colour, label=f"$w_{option}$")
+        ax.axhline(predicted(rates, option), color=colour, linestyle="--", linewidth=1)
+    ax.set(xlabel="Trial", ylim=(0, 1))
 
 
 EXPERIMENT = Experiment(
