@@ -5,10 +5,12 @@ from typing import Annotated
 
 import typer
 
+from distal.cli.fit import fit
 from distal.cli.reproduce import reproduce
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 app.command()(reproduce)
+app.command()(fit)
 
 
 def _print_version(asked: bool) -> None:

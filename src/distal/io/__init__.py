@@ -1,5 +1,6 @@
 """Other people's file formats."""
 
 from distal.io.tables import Table, read_table
+from distal.io.trials import read_trials
 
-__all__ = ["Table", "read_table"]
+__all__ = ["Table", "read_table", "read_trials"]
