@@ -169,7 +169,8 @@ EXPERIMENT = Experiment(
     caption=(
         "Every condition gives a sigmoid, whose slope is in the legend, so the paper's figure "
         "cannot show that evidence is summed. Equal weights for the four positions do. In the "
-        "literal form, the weights of the later shapes rest on a handful of trials."
+        "literal form, only a weak prior keeps the first weight finite, and the others rest on "
+        "a handful of trials."
     ),
     run=run,
     claims=claims,
