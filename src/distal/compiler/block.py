@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import sympy
 
-from distal.compiler.names import WAIT, Names
+from distal.compiler.names import Names, is_refractory
 from distal.equations import Assignment, Place
 from distal.equations import functions as fn
 
@@ -56,7 +56,7 @@ class Block:
         group, _, side = Place.of(target)
         value = self.names.bounded(target, self.read(value))
         if hold and self.names.is_held(target):
-            value = fn.select(fn.less(0, Place(group, WAIT, side).symbol), self.read(target), value)
+            value = fn.select(is_refractory(group, side), self.read(target), value)
         if side:
             # Stored at once: both ends of a synapse may be the same cell.
             local = self.let(value)

@@ -8,14 +8,15 @@ from dataclasses import dataclass
 import sympy
 
 from distal.compiler import cpu_synapses
-from distal.compiler.block import finite
+from distal.compiler.block import Block, finite
 from distal.compiler.cpu_recording import Sampler, write_player, write_sampler
 from distal.compiler.cpu_writer import CLOCK, Writer
 from distal.compiler.layout import Field, Layout, aligned
-from distal.compiler.names import START, is_draw, ordered
+from distal.compiler.names import ELAPSED, START, WAIT, is_draw, is_refractory, ordered
 from distal.compiler.plan import Plan
 from distal.compiler.populations import PopulationPlan
 from distal.equations import TIME, Place
+from distal.equations import functions as fn
 from distal.runtime.noise import STEPS_PER_BLOCK
 
 COMMON_ARGUMENTS = (
@@ -74,7 +75,7 @@ def generate(plan: Plan, layout: Layout, variant: Variant) -> Program:
         with out.nest("while position < len(rows) and not paused:"):
             out.line("row = rows[position]", "s = tile" if width > 1 else "s = state[row]")
             out.line(f"live = load(rows, position, {width}, state, counters, s, slots)")
-            out.line("position += live", "n = attention = 0", _count_lanes(layout))
+            out.line("position += live", "n = attention = attended = 0", _count_lanes(layout))
             # A call with a limit of 0 only brings the sums up to date.
             out.line("entering, refill, moved = limit > 0, True, False")
             with out.nest("while True:"):
@@ -119,6 +120,11 @@ def _write_attention(out: Writer, variant: Variant) -> None:
     """Let finished replicas leave, and make the changes that are due in the others."""
     where = f"n, limit, live, {out.width}"
     with out.nest("if not entering:"):
+        for population in (p for p in out.plan.populations.values() if WAIT in p.hidden):
+            wait, countdown = Place(population.name, WAIT).symbol, Block(out.plan.names)
+            countdown.store(wait, fn.select(is_refractory(population.name), wait - ELAPSED, 0))
+            out.run(countdown, out.lane_loops(population.size))
+        out.line("attended = n")
         out.line(f"left = retire({where}, state, counters, s, slots)")
         with out.nest("if left == 0:"):
             out.line("break")
@@ -182,13 +188,18 @@ def _write_noise(out: Writer, draws: dict[sympy.Symbol, int], stride: int) -> No
         for symbol, offset in draws.items():
             size = out.plan.populations[Place.of(symbol).group].size
             generator, key = out.stream(symbol)
-            lane, element = out.lane(offset, "i", size), "i" if size > 1 else "0"
+            loops, element = out.lane_loops(size), "i" if size > 1 else "0"
+            a, b, c, d = (f"noise[{k * stride} + {out.lane(offset, 'i', size)}]" for k in range(4))
             whose = [f"identity, clock = slots[SLOT_IDENTITY, slot], {CLOCK}"]
             out.line(f"key = {key}", *whose * (out.width == 1))
-            with out.nest(*out.lane_loops(size)):
+            with out.nest(*loops):
                 out.line(*whose * (out.width > 1))
-                out.line(f"drawn = {generator}(key, {element}, identity, clock)")
-                out.line(*(f"noise[{k * stride} + {lane}] = drawn[{k}]" for k in range(4)))
+                out.line(f"{a}, {b}, {c}, {d} = uniforms(key, {element}, identity, clock)")
+            if generator == "normals":
+                with out.nest(*loops):
+                    out.line(f"{a}, {c} = log_of_normal({a}), log_of_normal({c})")
+                with out.nest(*loops):
+                    out.line(f"{a}, {b} = box_muller({a}, {b})", f"{c}, {d} = box_muller({c}, {d})")
 
 
 def _write_conditions(out: Writer, conditions: tuple[sympy.Expr, ...]) -> None:

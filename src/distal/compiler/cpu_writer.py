@@ -14,7 +14,7 @@ import sympy
 from distal.compiler.block import FLAG, HEALTH, Block
 from distal.compiler.emitter import Emitter
 from distal.compiler.layout import Field, Layout
-from distal.compiler.names import END, INDEX, MIDDLE, START, is_draw
+from distal.compiler.names import ELAPSED, END, INDEX, MIDDLE, START, is_draw
 from distal.compiler.plan import Plan
 from distal.equations import Place
 
@@ -147,6 +147,8 @@ class Writer:
         group, name, side = Place.of(symbol)
         if symbol in _STEP_FRACTIONS:
             return f"real(({CLOCK} + {_STEP_FRACTIONS[symbol]}) / steps_per_second)", True
+        if symbol == ELAPSED:
+            return "real(n - attended)", True
         if name.startswith("#limit"):
             return f"real(limits[{name.partition(':')[2]}])", True
         if name.startswith("#total"):

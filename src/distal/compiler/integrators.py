@@ -12,7 +12,7 @@ from sympy import Expr, Symbol
 
 from distal.compiler.block import Block
 from distal.compiler.linear import LinearSystem, Rates, noises_in, normal_for
-from distal.compiler.names import END, MIDDLE, START, WAIT, ordered
+from distal.compiler.names import END, MIDDLE, START, is_refractory, ordered
 from distal.equations import DT, TIME, Place, split_linear
 from distal.equations import functions as fn
 
@@ -29,7 +29,7 @@ _STAGES = {
 
 def integrate(block: Block, group: str, rates: Rates, method: str | None) -> str:
     """Advance the variables in `block.values`, and say how."""
-    refractory = fn.less(0, Place(group, WAIT).symbol)
+    refractory = is_refractory(group)
     held = [variable for variable in rates if block.names.is_held(variable)]
     is_constant = partial(block.names.constant_in, group)
     results: Values = {}

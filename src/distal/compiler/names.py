@@ -14,7 +14,13 @@ from distal.units import SECOND
 START, MIDDLE, END = (Place("", f"#time:{part}").symbol for part in ("start", "middle", "end"))
 INDEX = "#index"
 WAIT = "#wait"
-"""Steps of refractoriness left."""
+"""Steps of refractoriness that were left `ELAPSED` steps ago: not counting down saves a store."""
+ELAPSED = Place("", "#elapsed").symbol
+
+
+def is_refractory(group: str, side: str = "") -> sympy.Expr:
+    """For a cell itself, during the step; as its synapses see it, at the step's end."""
+    return fn.less(ELAPSED + (1 if side else 0), Place(group, WAIT, side).symbol)
 
 
 def is_draw(symbol: sympy.Symbol) -> bool:
@@ -89,9 +95,10 @@ class Names:
         return Place(group, f"#{kind}:{name}", "" if side == "shared" else side).symbol
 
     def bounded(self, variable: sympy.Symbol, value: sympy.Expr) -> sympy.Expr:
-        for function, end in zip((fn.maximum, fn.minimum), self.bounds(variable), strict=True):
-            value = value if end is None else function(value, end)
-        return value
+        """Bounds are never NaN, so each of these is one instruction that passes NaN on."""
+        low, high = self.bounds(variable)
+        value = value if low is None else fn.select(fn.less(value, low), low, value)
+        return value if high is None else fn.select(fn.less(high, value), high, value)
 
     def bounds(self, variable: sympy.Symbol) -> list[sympy.Expr | None]:
         group, name, side = Place.of(variable)

@@ -6,7 +6,7 @@ import sympy
 
 from distal.compiler.block import FLAG, Block, finite, is_local
 from distal.compiler.integrators import integrate
-from distal.compiler.names import END, START, WAIT, Names, is_draw, ordered
+from distal.compiler.names import ELAPSED, END, START, WAIT, Names, is_draw, ordered
 from distal.equations import DT, TIME, Assignment, Place
 from distal.equations import functions as fn
 
@@ -101,9 +101,7 @@ class PopulationPlan:
             rearm = fn.negation(fires)
         if self.names.refractory_time(self.name) is not None:
             self.hidden[WAIT] = 0.0
-            wait = self._scope.symbol(WAIT)
-            block.values[wait] = block.let(fn.select(fn.less(0, wait - 1), wait - 1, 0))
-            fires = fn.both(fires, fn.at_most(wait, 1))
+            fires = fn.both(fires, fn.at_most(self._scope.symbol(WAIT), ELAPSED + 1))
         if rearm is not None:
             self.hidden[ARMED] = 1.0
             armed = fn.either(fn.less(0, self._scope.symbol(ARMED)), rearm)
@@ -119,4 +117,6 @@ class PopulationPlan:
         block.check(block.values[v] for v in block.changed() if v != count)
         block.commit(block.changed())
         if (seconds := self.names.refractory_time(self.name)) is not None:
-            block.store(self._scope.symbol(WAIT), fn.floor(seconds / DT + sympy.S.Half))
+            block.store(
+                self._scope.symbol(WAIT), fn.floor(seconds / DT + sympy.S.Half) + ELAPSED + 1
+            )

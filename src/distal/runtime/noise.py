@@ -38,6 +38,7 @@ def _fraction(word: Any) -> Any:
 
 @cache
 def generators(precision: str) -> dict[str, Any]:
+    """A normal number is made in three stages, which vectorise best as three loops."""
     real: Any = np.dtype(precision).type
     log, sincos = (maths.functions(precision)[f] for f in ("log_of_normal", "sincos_near_zero"))
     below_one = np.nextafter(real(1), real(0))
@@ -45,17 +46,8 @@ def generators(precision: str) -> dict[str, Any]:
     @inline
     def open_unit(word: Any) -> Any:
         value = real(_fraction(word))
-        return select(value < below_one, value, below_one)
-
-    @inline
-    def box_muller(first: Any, second: Any) -> Any:
-        radius = np.sqrt(real(-2) * log(real(_fraction(first))))
-        # 30 bits place the angle in a quarter turn; the other two mirror that over the circle.
-        angle = fma(_fraction(second & np.uint64(0x3FFFFFFF)), 2 * math.pi, -math.pi / 4)
-        sine, cosine = sincos(real(angle))
-        swap = (second & np.uint64(0x40000000)) != np.uint64(0)
-        radius = select((second & np.uint64(0x80000000)) != np.uint64(0), -radius, radius)
-        return radius * select(swap, sine, cosine), radius * select(swap, cosine, sine)
+        # Only float32 can round up to 1; the test is gone from the float64 code.
+        return value if below_one > 1 - 2.0**-33 else select(value < below_one, value, below_one)
 
     @inline
     def uniforms(key: int, element: int, replica: int, step: int) -> Any:
@@ -63,9 +55,21 @@ def generators(precision: str) -> dict[str, Any]:
         return open_unit(a), open_unit(b), open_unit(c), open_unit(d)
 
     @inline
+    def box_muller(logarithm: float, turn: float) -> Any:
+        # The angle lies within a quarter turn, which the quadrant then mirrors over the circle.
+        radius, quadrant = np.sqrt(real(-2) * logarithm), np.floor(real(4) * turn)
+        angle = fma(fma(turn, real(4), -quadrant), real(math.pi / 2), real(-math.pi / 4))
+        sine, cosine = sincos(angle)
+        swap, radius = (
+            abs(quadrant - real(2)) == real(1),
+            select(quadrant >= real(2), -radius, radius),
+        )
+        return radius * select(swap, sine, cosine), radius * select(swap, cosine, sine)
+
+    @inline
     def normals(key: int, element: int, replica: int, step: int) -> Any:
-        a, b, c, d = _words(key, element, replica, step)
-        (w, x), (y, z) = box_muller(a, b), box_muller(c, d)
+        a, b, c, d = uniforms(key, element, replica, step)
+        (w, x), (y, z) = box_muller(log(a), b), box_muller(log(c), d)
         return w, x, y, z
 
-    return {"uniforms": uniforms, "normals": normals}
+    return {"uniforms": uniforms, "normals": normals, "box_muller": box_muller}
