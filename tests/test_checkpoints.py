@@ -225,7 +225,7 @@ def test_streamed_results_equal_those_kept_in_memory(tmp_path, monkeypatch):
         dl.storage.read_results(tmp_path / "out")
 
 
-def test_a_stream_goes_on_from_its_checkpoint_and_deletes_nothing(tmp_path):
+def test_a_stream_goes_on_from_its_checkpoint_and_leaves_other_branches_alone(tmp_path):
     sim = busy(stream=tmp_path / "out")
     sim.save(tmp_path / "run.checkpoint")
     sim.run(30 * ms)
@@ -238,7 +238,28 @@ def test_a_stream_goes_on_from_its_checkpoint_and_deletes_nothing(tmp_path):
     xr.testing.assert_identical(go_on(sim)[-1], expected)
     sim.flush()
     xr.testing.assert_equal(dl.storage.read_results(tmp_path / "moved"), expected)
-    assert len(list(tmp_path.glob("moved/superseded-*/*.nc"))) == 1
+    branch = dl.Simulation.load(tmp_path / "run.checkpoint", stream=tmp_path / "moved")
+    branch["cells.I"] = 900 * dl.units.pA
+    branch.run(9 * ms)
+    branch.flush()
+    assert branch.results()["cells"]["time"].max() < 0.013
+    xr.testing.assert_identical(sim.results(), expected)
+    with pytest.warns(UserWarning, match="several branches"):
+        xr.testing.assert_equal(dl.storage.read_results(tmp_path / "moved"), expected)
+
+
+def test_a_script_that_just_ends_keeps_its_stream(tmp_path):
+    code = (
+        "import distal as dl; from distal.units import ms\n"
+        "net = dl.Network(); net.add('cell', dl.Model('x : 1', update='x += 1'))\n"
+        "sim = dl.Simulation(net, dt=1 * ms, record='cell.x', stream='out'); sim.run(3 * ms)"
+    )
+    subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)
+    assert dl.storage.read_results(tmp_path / "out")["cell"]["x"].values.ravel().tolist() == [
+        1,
+        2,
+        3,
+    ]
 
 
 def test_streaming_memory_is_flat_and_an_impossible_recording_is_refused(tmp_path, monkeypatch):

@@ -179,3 +179,39 @@ def test_an_infinite_potential_is_not_passed_off_as_a_spike():
     )
     with pytest.raises(dl.NumericalError, match=r"cell\.v\[0\]"):
         simulate(model, 20).run(1 * ms)
+
+
+def test_the_default_method_survives_the_upstroke_of_an_exponential_cell():
+    adex = dl.Model(
+        """
+        dv/dt = (30*(-70.6 - v) + 60*exp((v + 50.4)/2) + 800 + 25*i - w)/(281*ms) : 1
+        dw/dt = (4*(v + 70.6) - w)/(144*ms) : 1
+        """,
+        initial={"v": -70.6},
+        threshold="v > 20",
+        reset="v = -70.6; w += 80.5",
+    )
+    sims = simulate(adex, 20), simulate(adex.replace(method="euler"), 20, dt=0.001 * ms)
+    counts, expected = (sim.run(1 * second).counts("cell") for sim in sims)
+    assert abs(counts - expected).max() <= 1 < expected.min() and sims[0]["cell.w"].max() < 700
+
+
+def test_float32_warns_of_a_decay_that_it_cannot_follow():
+    model = dl.Model("dx/dt = -x/tau : 1", parameters={"tau": 1000 * second})
+    with pytest.warns(UserWarning, match=r"cell\.tau .*float64"):
+        simulate(model, precision="float32").run(1 * ms)
+
+
+@pytest.mark.parametrize("method", [None, "heun"])
+def test_other_equations_see_a_variable_within_its_bounds(method):
+    equations = "dx/dt = (100 - x)/ms : 1\ndy/dt = (x - y)/ms : 1\nsteps = t_in_timesteps : 1"
+    model = dl.Model(
+        equations, parameters={"top": 1}, initial={"x": 1}, bounds={"x": (0, "top")}, method=method
+    )
+    sim = simulate(model, record="cell.steps")
+    sim.run(30 * ms)
+    assert sim["cell.y"].item() == pytest.approx(1)
+    assert sim.results()["cell"]["steps"].values.ravel().tolist() == list(range(1, 301))
+    sim["cell.top"] = 0.5
+    sim.reset()
+    assert sim["cell.x"].item() == 0.5

@@ -250,6 +250,7 @@ def test_task_draws_have_their_distributions():
     ):
         np.testing.assert_allclose(np.bincount(drawn) / count, expected, atol=2 / np.sqrt(count))
     assert (np.sort(stream.choice(6, size=6, replace=False)) == np.arange(6)).all()
+    assert set(stream.choice([1 * ms, 2 * second]).m_as(ms)) == {1, 2000}
     assert stream.binomial([[0, 5, 5]], [[0.5, 0, 1]])[0].tolist() == [0, 0, 5]
 
 

@@ -72,6 +72,21 @@ def test_grids_tables_units_text_and_separate_settings(tmp_path):
     assert found["twice"].dims == ("setting", "replica") and found["tau"].values.tolist() == [1, 4]
 
 
+def test_outputs_of_differing_lengths_are_padded():
+    def ragged(settings, replicas):
+        named = xr.DataArray(np.ones((len(replicas), settings["n"])) * mV, dims=["run", "cell"])
+        return {
+            "named": named,
+            "train": [np.arange(k) * ms for k in replicas],
+            "t": [k * ms for k in replicas],
+        }
+
+    found = dl.sweep(ragged, {"n": [1, 2]}, replicas=3, separate="n")
+    assert found["named"].count("cell").values.tolist() == [[1] * 3, [2] * 3]
+    assert found["train"].count("train_1").values.tolist() == [[0, 1, 2]] * 2
+    assert [found[name].attrs["units"] for name in ("named", "train", "t")] == ["mV", "ms", "ms"]
+
+
 def test_a_failed_member_is_reported_and_the_others_are_kept(local):
     def fragile(settings, replicas):
         if ((replicas == 3) & (settings["gain"] < 0) & (settings["sigma"] == 0.2)).any():
@@ -90,12 +105,13 @@ def test_a_failed_member_is_reported_and_the_others_are_kept(local):
 
 
 SCRIPT = """
-import distal as dl
+import argparse, distal as dl, pandas as pd
+OPTIONS = argparse.Namespace(table=pd.Series([5]))
 MODEL = dl.Model("dx/dt = -x/ms : 1")
 def helper(values):
     return values * 2  # twice
 def function(settings, replicas):
-    return {"y": helper(settings["a"]) + len(MODEL.variables) + OFFSET}
+    return {"y": helper(settings["a"]) + len(MODEL.variables) + OFFSET + OPTIONS.table[0]}
 OFFSET = 1
 """
 
@@ -111,6 +127,7 @@ def test_a_store_refuses_other_settings_or_code_but_not_unrelated_edits(tmp_path
     for old, new in (
         ("* 2", "* 3"),
         ("OFFSET = 1", "OFFSET = 2"),
+        ("[5]", "[6]"),
         ("-x/ms", "-2*x/ms"),
         ("+ len", "- len"),
     ):

@@ -27,8 +27,13 @@ _STAGES = {
 }
 
 
-def integrate(block: Block, group: str, rates: Rates, method: str | None) -> str:
-    """Advance the variables in `block.values`, and say how."""
+def integrate(
+    block: Block, group: str, rates: Rates, method: str | None, cutoff: Expr | None = None
+) -> str:
+    """Advance the variables in `block.values`, and say how.
+
+    Where `cutoff` holds, the cell is about to be reset, and its equations need not make sense.
+    """
     refractory = is_refractory(group)
     held = [variable for variable in rates if block.names.is_held(variable)]
     is_constant = partial(block.names.constant_in, group)
@@ -37,7 +42,9 @@ def integrate(block: Block, group: str, rates: Rates, method: str | None) -> str
     while method is None and (exact := _exact(block, rates, is_constant, held, refractory)):
         methods.append(f"exact for {_listed(exact)}")
         results |= exact
-        means = {v: block.let((v + value) / 2) for v, value in exact.items()}
+        means = {
+            v: block.let((v + block.names.bounded(v, value)) / 2) for v, value in exact.items()
+        }
         rates = {v: rate.xreplace(means) for v, rate in rates.items() if v not in exact}
     if rates:
         rates = {v: _with_frozen_noise(block, rate) for v, rate in rates.items()}
@@ -47,7 +54,7 @@ def integrate(block: Block, group: str, rates: Rates, method: str | None) -> str
             results |= _splitting(block, rates)
         else:
             methods.append(f"{method or 'heun'} for {_listed(rates)}")
-            results |= _runge_kutta(block, rates, method or "heun")
+            results |= _runge_kutta(block, rates, method or "heun", None if method else cutoff)
     block.values |= {v: block.let(block.names.bounded(v, value)) for v, value in results.items()}
     return ", then ".join(methods) or "no differential equations"
 
@@ -67,7 +74,10 @@ def _exact(
         inputs = {v: value.xreplace({TIME: MIDDLE}) for v, value in system.inputs.items()}
         return {variable: system.step(variable, inputs) for variable in system.coupling}
 
-    free = advance(LinearSystem.within(rates, is_constant))
+    clipped = {
+        variable for variable in rates if block.names.bounded(variable, variable) != variable
+    }
+    free = advance(LinearSystem.within(rates, is_constant, clipped))
     resting = advance(
         LinearSystem.within({v: rates[v] for v in free if v not in held}, is_constant)
     )
@@ -85,15 +95,21 @@ def _with_frozen_noise(block: Block, rate: Expr) -> Expr:
     return drift + block.let(forcing.xreplace({TIME: START}))
 
 
-def _runge_kutta(block: Block, rates: Rates, method: str) -> Values:
+def _runge_kutta(block: Block, rates: Rates, method: str, cutoff: Expr | None) -> Values:
     slopes: Values = {}
+    bounded = block.names.bounded
     totals = dict.fromkeys(rates, sympy.S.Zero)
     for fraction, weight in _STAGES[method]:
-        point = {v: block.let(v + fraction * DT * slope) for v, slope in slopes.items()}
+        point = {v: block.let(bounded(v, v + fraction * DT * slope)) for v, slope in slopes.items()}
         point[TIME] = _TIMES[fraction]
         slopes = {v: block.let(rate.xreplace(point)) for v, rate in rates.items()}
         totals = {v: total + weight * slopes[v] for v, total in totals.items()}
-    return {v: v + DT * total for v, total in totals.items()}
+    if cutoff is None or not cutoff.free_symbols & rates.keys():
+        return {v: v + DT * total for v, total in totals.items()}
+    # Beyond the cutoff of an exponential or quadratic cell, the slopes are astronomical, and would
+    # wreck the variables that are not reset. Heun's predictor, an Euler step, has crossed it too.
+    beyond = cutoff.xreplace(point)
+    return {v: fn.select(beyond, point[v], v + DT * total) for v, total in totals.items()}
 
 
 def _splitting(block: Block, rates: Rates) -> Values:
@@ -117,5 +133,6 @@ def _splitting(block: Block, rates: Rates) -> Values:
             assert linear is not None
             growth = step * linear[0].get(v, sympy.S.Zero).xreplace(point)
             damping = 1 if growth == 0 else fn.exprel(growth)
-            point[v] = block.let(point.get(v, v) + step * damping * rates[v].xreplace(point))
+            change = step * damping * rates[v].xreplace(point)
+            point[v] = block.let(block.names.bounded(v, point.get(v, v) + change))
     return {v: point[v] for v in rates}

@@ -4,7 +4,7 @@ The coefficients of a step stay symbolic. They depend only on parameters and dt,
 hoisted out of the kernel and computed again whenever a parameter is written.
 """
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Set
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -48,12 +48,18 @@ class LinearSystem:
     noise: Matrix
 
     @staticmethod
-    def within(rates: Rates, is_constant: Callable[[Expr], bool]) -> "LinearSystem":
-        """The largest linear part that needs nothing from the other equations."""
+    def within(
+        rates: Rates, is_constant: Callable[[Expr], bool], clipped: Set[Symbol] = frozenset()
+    ) -> "LinearSystem":
+        """The largest linear part that needs nothing from the other equations.
+
+        An equation that reads a `clipped` variable other than its own is not linear.
+        """
         parts = {}
         for variable, rate in rates.items():
             found = split_linear(rate, rates.keys() | noises_in(rate))
-            if found and all(map(is_constant, found[0].values())):
+            constant = found and all(map(is_constant, found[0].values()))
+            if found and constant and not (found[0].keys() - {variable}) & clipped:
                 parts[variable] = found
         while True:
             others = [variable for variable in rates if variable not in parts]

@@ -48,11 +48,13 @@ class PopulationPlan:
         in_rates = set().union(*(rate.free_symbols for rate in self._rates.values()))
         during = {s: names.snapshot(s, kind) for s in reads if s in in_rates and s not in early}
         rates = {v: rate.xreplace(during | early) for v, rate in self._rates.items()}
-        self.method = integrate(block, self.name, rates, self.model.method)
 
         def after(expression: sympy.Expr) -> sympy.Expr:
             return names.current(expression.xreplace(early)).xreplace({TIME: END})
 
+        threshold = self._conditions.get("threshold") if self.model.statements["reset"] else None
+        cutoff = None if threshold is None else after(threshold)
+        self.method = integrate(block, self.name, rates, self.model.method, cutoff)
         for target, value in self._update:
             block.assign(target, after(value))
         self.checked = block.changed()

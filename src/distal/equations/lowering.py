@@ -95,7 +95,11 @@ class Lowering:
             )
         coefficient, rest = term.value.as_coeff_Mul()
         if term.value.is_number and not term.value.is_Rational:
-            if fn.is_condition(term.value):
+            is_exp = (
+                isinstance(term.value, fn.exp) and abs(evaluate(term.value.args[0], float)) < 700
+            )
+            # An exponential stays one, so that 1 - exp(-4)*exp(-v/10) is seen to vanish.
+            if is_exp or fn.is_condition(term.value):
                 return term
             finite = not term.value.has(sympy.zoo, sympy.nan)
             coefficient, rest = evaluate(term.value, float) if finite else math.nan, 1

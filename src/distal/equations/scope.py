@@ -40,7 +40,7 @@ class Place(NamedTuple):
 DT = Place("", "dt").symbol
 TIME = Place("", "t").symbol
 RESERVED = {"t", "dt", "i", "pi", "inf", "spike_count", "time", "replica", "neuron", "spikes"}
-RESERVED |= {"firing_rate"}
+RESERVED |= {"firing_rate", "t_in_timesteps"}
 
 Outside = Callable[[str, str], Term | None]
 """Explains a name from beyond the model, given the name and where it stands."""
@@ -151,6 +151,8 @@ class Scope:
             return Term(self.symbol(f"#noise:{name}"), units.SECOND ** Fraction(-1, 2))
         if name in ("t", "dt"):
             return Term(TIME if name == "t" else DT, units.SECOND)
+        if name == "t_in_timesteps":
+            return Term(fn.floor(TIME / DT + sympy.Rational(1, 4)))
         if name == "pi":
             return Term(exact(math.pi))
         if term := self._outside(name, where):

@@ -24,15 +24,14 @@ def remove_singularities(expression: sympy.Expr) -> sympy.Expr:
 def _rewrite_product(product: sympy.Expr) -> sympy.Expr:
     for factor in product.args:
         base, exponent = factor.as_base_exp()
-        found = _as_expm1(base) if exponent in (1, -1) else None
-        if found is None:
+        if (found := _as_expm1(base)) is None:
             continue
-        scale, argument = found
+        (scale, argument), side = found, sympy.sign(exponent)
         # Either way up, the rest must hold the opposite power of the argument.
-        rest = _cancel((product / factor) ** -exponent, argument)
+        rest = _cancel((product / base**side) ** -side, argument)
         if rest is not None:
-            smooth = fn.bernoulli(argument) / scale if exponent < 0 else fn.exprel(argument) * scale
-            result = rest**-exponent * smooth
+            smooth = fn.bernoulli(argument) / scale if side < 0 else fn.exprel(argument) * scale
+            result = rest**-side * smooth
             return _rewrite_product(result) if result.is_Mul else result
     return product
 
@@ -41,11 +40,12 @@ def _as_expm1(expression: sympy.Expr) -> tuple[sympy.Expr, sympy.Expr] | None:
     """(c, u) if the expression is c * (exp(u) - 1)."""
     if isinstance(expression, fn.expm1):
         return sympy.S.One, expression.args[0]
-    if expression.is_Add and len(expression.args) == 2:
-        for term, other in (expression.args, expression.args[::-1]):
-            ratio = -term / other
-            if isinstance(ratio, fn.exp):
-                return -other, ratio.args[0]
+    if not expression.is_Add or len(expression.args) != 2:
+        return None
+    other, term = sorted(expression.args, key=lambda part: part.has(fn.exp))
+    powers = [factor.as_base_exp() for factor in sympy.Mul.make_args(-term / other)]
+    if all(isinstance(base, fn.exp) for base, _ in powers):
+        return -other, sympy.Add(*(n * base.args[0] for base, n in powers))
     return None
 
 
@@ -55,14 +55,15 @@ def _cancel(product: sympy.Expr, argument: sympy.Expr) -> sympy.Expr | None:
         if part.is_number or (part.is_Pow and part.exp.is_negative):
             continue
         for factor in sympy.Mul.make_args(product):
-            if not part.free_symbols <= factor.free_symbols:
+            base, exponent = factor.as_base_exp()
+            if exponent < 0 or not part.free_symbols <= base.free_symbols:
                 continue
-            ratio = factor / part
-            if factor.is_Add and sympy.count_ops(factor) <= _LARGEST_FACTOR:
+            ratio = base / part
+            if base.is_Add and sympy.count_ops(base) <= _LARGEST_FACTOR:
                 ratio = sympy.cancel(ratio)
             if not sympy.denom(ratio).free_symbols & sympy.numer(part).free_symbols:
                 others = _cancel(product / factor, sympy.factor_terms(argument) / part)
                 if others is None:
                     others = product / factor * part / sympy.factor_terms(argument)
-                return ratio * others
+                return ratio * base ** (exponent - 1) * others
     return None

@@ -205,9 +205,10 @@ def _parse(source: str, where: str) -> list[ast.stmt]:
         with warnings.catch_warnings(action="ignore"):
             return ast.parse(source).body
     except SyntaxError as error:
-        raise ModelError(
-            f"{where}: {error.msg}. Use Python's syntax, with every * written out."
-        ) from None
+        advice = "Use Python's syntax, with every * written out."
+        if reserved := re.search(r"\b(lambda|in|is|as|del|from|for|try|def)\b", source):
+            advice = f"{reserved[1]!r} is a keyword of Python. Choose another name."
+        raise ModelError(f"{where}: {error.msg}. {advice}") from None
     except (ValueError, RecursionError, MemoryError):
         raise ModelError(f"{where[:200]}: the text is too deeply nested, or not text.") from None
 

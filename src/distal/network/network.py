@@ -218,6 +218,11 @@ class Network:
         projection = Projection(
             name, *ends, synapse, rule, _delay(delay, name, rule, shape), matrices
         )
+        if projection.is_delayed and synapse.sums and not synapse.statements["on_pre"]:
+            raise ArgumentError(
+                f"The delay of {name!r} would do nothing: it postpones spikes, and a (summed) line "
+                "reads the present. Leave it out."
+            )
         if (count := projection.expected_count()) > MAX_SYNAPSES:
             raise ArgumentError(
                 f"{name!r} would have {count:,.0f} synapses; the limit is {MAX_SYNAPSES:,}."

@@ -64,7 +64,7 @@ class Draws:
         """Items of `options`, or of range(options). `p` is one list, or one a replica."""
         if not np.iterable(options):
             options = np.arange(require_count(options, "The number of options"))
-        options = options if hasattr(options, "shape") else np.asarray(options)
+        options = _as_array(options)
         count, (shape, _) = len(options), self._align(size)
         weights = np.atleast_2d(np.ones(count) / max(count, 1) if p is None else p).astype(float)
         fits = weights.shape in ((1, count), (shape[0], count))
@@ -115,6 +115,21 @@ class Draws:
         elements, draw = np.arange(math.prod(shape[1:])), self._calls[self._name]
         self._calls[self._name] += 1
         return uniforms(self._key, elements, self._identities[:, None], draw).reshape(shape)
+
+
+def _as_array(options: Any) -> Any:
+    if isinstance(options, np.ndarray) or hasattr(options, "magnitude"):
+        return options
+    if isinstance(options, set | frozenset):
+        raise ArgumentError("A set has no order, so choices from it would not repeat. Give a list.")
+    if any(hasattr(item, "magnitude") for item in options):
+        return units.attach(*units.split(list(options), "The options"))
+    try:
+        return np.asarray(list(options))
+    except ValueError:
+        raise ArgumentError(
+            "The options have unequal lengths. Choose among their indices."
+        ) from None
 
 
 def _in_one_unit(**values: Any) -> tuple[list[Floats], units.Unit]:

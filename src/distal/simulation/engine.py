@@ -1,6 +1,7 @@
 """Calls the kernel: keeps it and its constants current, and shares replicas among threads."""
 
 import time
+import warnings
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar
@@ -12,7 +13,8 @@ import numpy as np
 import sympy
 
 from distal.compiler import Kernel, Plan, Program, Variant, generate, load_kernel
-from distal.equations import Place
+from distal.equations import DT, Place, functions
+from distal.errors import ArgumentError
 from distal.runtime import tiles
 from distal.runtime.philox import stream_key
 from distal.simulation.arguments import Integers, aligned_zeros
@@ -120,6 +122,8 @@ class Engine:
     ) -> Integers:
         """Run each replica that has not failed to its end or its stop; return the spike counts."""
         memory, condition = self.memory, self.condition(until)
+        if progress is not None and not callable(progress):
+            raise ArgumentError(f"progress must be a function, such as print, not {progress!r}.")
         status, clocks = memory.counters[:, tiles.STATUS], memory.clocks
         counts = np.zeros((len(ends), memory.layout.neuron_count), np.int64)
         total = (ends - clocks).sum()
@@ -266,5 +270,18 @@ class Engine:
         symbols = {place.symbol for place in changed or ()}
         for expression, field in program.constants.items():
             if changed is None or not symbols.isdisjoint(expression.free_symbols):
+                values = memory.evaluate(expression, everyone, known)
                 with np.errstate(over="ignore"):
-                    memory.state[:, field.cells] = memory.evaluate(expression, everyone, known)
+                    memory.state[:, field.cells] = values
+                if memory.layout.real == np.float32 and expression.func is functions.exp:
+                    _warn_if_too_slow(expression, values)
+
+
+def _warn_if_too_slow(decay: sympy.Expr, factors: Any) -> None:
+    if np.any((factors < 1) & (factors > 1 - 1e-5)):
+        names = ", ".join(sorted(map(str, decay.free_symbols - {DT}))) or "a time constant"
+        warnings.warn(
+            f"A decay set by {names} takes over 100,000 steps, and float32 cannot follow so slow "
+            "a change. Use precision='float64'.",
+            stacklevel=2,
+        )

@@ -45,6 +45,6 @@ def report(memory: Memory, rows: Integers, run: object) -> NumericalError:
         lines[_LISTED:] = [f"So did variables of {len(rows) - _LISTED} more replicas."]
     lines.append(
         "These replicas are frozen until they are reset; any others finished, and results can be "
-        "read. Check the equations and parameters, or try a smaller dt or the default method."
+        "read. Check the equations and parameters, or try a smaller dt or another method."
     )
     return NumericalError("\n".join(lines), reasons, run)

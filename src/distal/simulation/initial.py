@@ -39,11 +39,13 @@ class InitialValues:
     def __deepcopy__(self, memo: object) -> "InitialValues":
         return self
 
-    def restore(self, memory: Memory, rows: Integers, keep: Collection[Place] = ()) -> None:
-        """In `keep`, a place with no name stands for its whole group."""
+    def restore(
+        self, memory: Memory, rows: Integers, keep: Collection[Place] | None = None
+    ) -> None:
+        """A reset gives `keep`, in which a place with no name stands for its whole group."""
 
         def is_kept(place: Place) -> bool:
-            return place in keep or Place(place.group, "") in keep
+            return keep is not None and (place in keep or Place(place.group, "") in keep)
 
         for group, population in memory.plan.populations.items():
             for name, value in population.hidden.items():
@@ -68,4 +70,7 @@ class InitialValues:
                 raise ArgumentError(
                     f"{what} has {len(start)} entries, but there are {size} synapses."
                 )
+            if keep is not None and place.name in memory.plan.names.models[place.group].limits:
+                # The bounds may have moved since the start.
+                start = np.clip(start, *memory.bounds(place, selection))
             memory.write(place, selection, np.atleast_2d(start), what)

@@ -1,6 +1,8 @@
 """Checks on the options that a simulation is built with."""
 
 import math
+import os
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -65,3 +67,9 @@ def check_step(network: Network, dt: Any) -> Grid:
                 f"{grid.dt * 1e3:g} ms. Use that step, or another model."
             )
     return grid
+
+
+def check_path(path: Any, what: str) -> Path:
+    if not isinstance(path, str | os.PathLike):
+        raise ArgumentError(f"{what} needs a path, as text or a Path, but got {path!r}.")
+    return Path(path)

@@ -69,7 +69,7 @@ class SampleRecorder:
 
     def __init__(self, memory: Memory, place: Place, record: Record) -> None:
         self.place, self.axis = place, element_axis(memory, place.group)
-        self.label = record.label or place.name
+        self.label = str(record.label or place.name)
         given = record.average if isinstance(record.average, tuple | list) else [record.average]
         average = [require_choice(axis, (self.axis, "time"), "average") for axis in given]
         counts_spikes = place.name == FIRING_RATE

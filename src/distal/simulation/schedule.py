@@ -1,6 +1,7 @@
 """Changes that wait for their time."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,6 +24,15 @@ class Events:
     steps: Integers
     elements: Integers | None
     values: Floats
+
+    @property
+    def form(self) -> tuple[int | None, int]:
+        return None if self.elements is None else self.elements.shape[1], self.values.shape[1]
+
+    def followed_by(self, later: "Events") -> "Events":
+        arrays = {k: v for k, v in vars(self).items() if isinstance(v, np.ndarray)}
+        joined: Any = {k: np.concatenate([v, getattr(later, k)]) for k, v in arrays.items()}
+        return replace(self, **joined)
 
     def take(self, which: Integers) -> "Events":
         elements = None if self.elements is None else self.elements[which]
@@ -50,7 +60,7 @@ class Schedule:
         if not memory.is_plain(place):
             if events.elements is not None and (np.diff(np.sort(events.elements)) == 0).any():
                 raise ArgumentError(f"An event on {place.symbol} repeats an index. Give each once.")
-            self.on_host.append(events)
+            self._add_on_host(events)
             return
         field = memory.layout.fields[place[:2]]
         elements = np.arange(field.size) if events.elements is None else events.elements
@@ -63,6 +73,14 @@ class Schedule:
         self._unsorted.append(
             (events.rows.repeat(shape[1]), changes.reshape(-1, 3), amounts.ravel())
         )
+
+    def _add_on_host(self, events: Events) -> None:
+        """Calls of the same form are joined, since every stop looks through all that are apart."""
+        same = [k for k, other in enumerate(self.on_host) if other.place == events.place]
+        if same and self.on_host[same[-1]].form == events.form:
+            self.on_host[same[-1]] = self.on_host[same[-1]].followed_by(events)
+        else:
+            self.on_host.append(events)
 
     def sort(self) -> None:
         """Merge new changes into the table, and drop those that were made."""

@@ -3,10 +3,8 @@
 import copy
 import os
 import secrets
-import weakref
 from collections import Counter
 from collections.abc import Callable, Iterable
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -85,7 +83,9 @@ class Simulation:
         self._initial.restore(memory, memory.all_rows)
         self.record(*options.listed(record))
         if stream is not None:
-            self._stream_to(Stream.new(memory, self._engine.recorders, Path(stream)))
+            self._stream_to(
+                Stream.new(memory, self._engine.recorders, options.check_path(stream, "stream"))
+            )
 
     def _start(self, engine: Engine, draw_calls: Counter[str], state: dict[str, Any]) -> None:
         self._engine, self._memory = engine, engine.memory
@@ -94,7 +94,7 @@ class Simulation:
 
     def _stream_to(self, stream: Stream) -> None:
         self._engine.stream = stream
-        weakref.finalize(self, stream.flush)
+        stream.flush_at_the_end_of(self)
 
     @property
     def t(self) -> Any:
@@ -207,7 +207,9 @@ class Simulation:
             raise ArgumentError(f"Scheduling {name} needs exactly one of add= and set=.")
         what = f"The value scheduled for {name}"
         values = units.magnitude(set if add is None else add, unit, what)
-        memory.require_finite(values, what)
+        # As in a write, the NaN that pads a replica's synapses may be given back.
+        padded = place.group in memory.wiring and values.ndim == 2
+        memory.require_finite(values[~np.isnan(values)] if padded else values, what)
         rows, steps = pick_rows(replicas, len(memory.identities)), memory.grid.steps(after, "after")
         if len(rows) == 1:
             lines = options.count_rows(neurons if synapses is None else synapses)
@@ -248,9 +250,9 @@ class Simulation:
         frames, size = units.magnitude(values, unit, what), memory.size(place.group)
         self._engine.players[place] = Player.starting_now(memory, size, frames, steps, what)
 
-    def record(self, *records: str | Record) -> None:
+    def record(self, *records: str | Record | Iterable[str | Record]) -> None:
         """Start more recorders, for example once the wiring shows which synapse to follow."""
-        for given in records:
+        for given in (each for listed in records for each in options.listed(listed)):
             record = given if isinstance(given, Record) else Record(given)
             group, _, variable = str(record.name).partition(".")
             if variable == "spikes":
@@ -269,7 +271,9 @@ class Simulation:
         """
         memory = self._memory
         groups = memory.plan.names.models
-        kept = [Place(n, "") if n in groups else self._find(n)[0] for n in options.listed(keep)]
+        kept = [
+            Place(n, "") if str(n) in groups else self._find(n)[0] for n in options.listed(keep)
+        ]
         rows = pick_rows(replicas, len(memory.identities))
         self._initial.restore(memory, rows, kept)
         self._engine.drop_pending(rows)
@@ -293,7 +297,13 @@ class Simulation:
         with `overwrite`.
         """
         self.flush()
-        checkpoint.save(self._engine, self._draw_calls, self.state, Path(path), overwrite)
+        checkpoint.save(
+            self._engine,
+            self._draw_calls,
+            self.state,
+            options.check_path(path, "A checkpoint"),
+            overwrite,
+        )
 
     @classmethod
     def load(
@@ -305,8 +315,17 @@ class Simulation:
         stream: str | os.PathLike[str] | None = None,
     ) -> "Simulation":
         """Go on from a checkpoint, bit for bit. `stream` says where its streamed folder is now."""
-        sim, folder = cls.__new__(cls), None if stream is None else Path(stream)
-        sim._start(*checkpoint.load(Path(path), options.check_threads(threads, device), folder))
+        sim, folder = (
+            cls.__new__(cls),
+            None if stream is None else options.check_path(stream, "stream"),
+        )
+        sim._start(
+            *checkpoint.load(
+                options.check_path(path, "A checkpoint"),
+                options.check_threads(threads, device),
+                folder,
+            )
+        )
         if sim._engine.stream:
             sim._stream_to(sim._engine.stream)
         return sim

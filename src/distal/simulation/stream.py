@@ -4,11 +4,12 @@ Each part is a whole netCDF file, written atomically and never changed, so a kil
 none of them.
 """
 
+import atexit
 import gc
-import itertools
-import secrets
+import importlib
 import shutil
 import time
+import weakref
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -20,7 +21,7 @@ from distal.simulation.arguments import MAX_STEPS, Integers
 from distal.simulation.memory import Memory
 from distal.simulation.recording import Recorders, Spikes
 from distal.simulation.results import labelled
-from distal.storage import read_parts, write_results
+from distal.storage import chain, next_name, read_parts, write_results
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -40,9 +41,9 @@ class Stream:
                 f"The streamed recording is not in {folder}: {last} is missing. If the folder has "
                 "moved, pass stream= with its new place."
             )
-        self.parts = int(last.split("-")[1]) + 1 if last else 0
+        self.parts = len(chain(self.folder, last))
         self._saved_until = memory.clocks.copy()
-        self._saved_at, self._spilled, self._tidied = time.monotonic(), False, False
+        self._saved_at, self._spilled = time.monotonic(), False
 
     @staticmethod
     def new(memory: Memory, recorders: Recorders, folder: Path) -> "Stream":
@@ -56,6 +57,12 @@ class Stream:
         except OSError as error:
             raise StorageError(f"Cannot stream to {folder}: {error.strerror}.") from None
         return Stream(memory, recorders, folder)
+
+    def flush_at_the_end_of(self, owner: object) -> None:
+        # Exit handlers run last first, and HDF5 crashes if it is used after its own has run.
+        for library in ("h5netcdf", "h5py", "xarray"):
+            importlib.import_module(library)
+        atexit.register(weakref.finalize(owner, self.flush))
 
     def require_space(self, ends: Integers) -> None:
         steps = ends - self._memory.clocks
@@ -85,11 +92,11 @@ class Stream:
         # Replicas whose clocks are far apart go in separate parts, as a part has one time axis.
         waiting, era = memory.clocks > self._saved_until, self._saved_until // self._window()
         for chosen in (waiting & (era == each) for each in np.unique(era[waiting])):
-            self._set_aside_later_parts()
-            name = f"part-{self.parts:08}-{secrets.token_hex(4)}.nc"
-            self._tidied = False
+            name = next_name(
+                self.last, int(np.where(chosen, memory.clocks, self._saved_until).sum())
+            )
             write_results(labelled(memory, recorders, chosen), self.folder / name)
-            self.last, self.parts, self._tidied = name, self.parts + 1, True
+            self.last, self.parts = name, self.parts + 1
             self._saved_until[chosen] = memory.clocks[chosen]
             for log in recorders.logs:
                 log.count[0] = 0
@@ -98,7 +105,7 @@ class Stream:
         self._saved_at, self._spilled = time.monotonic(), False
 
     def written(self, start: int = 0) -> Iterator["xr.DataTree"]:
-        return itertools.islice(read_parts(self.folder, start), self.parts - start)
+        return read_parts(self.folder, self.last, start)
 
     def spikes(self, group: str, start: int = 0) -> Spikes:
         """Those in the parts from `start` on, and those still in memory."""
@@ -112,11 +119,3 @@ class Stream:
     def _window(self) -> int:
         rate = sum(recorder.bytes_per_step() for recorder in self._recorders.samplers)
         return max(1, int(BUFFER_BYTES / rate)) if rate else MAX_STEPS
-
-    def _set_aside_later_parts(self) -> None:
-        """What a job wrote after its last checkpoint is about to be simulated again."""
-        if not self._tidied and (later := sorted(self.folder.glob("part-*.nc"))[self.parts :]):
-            aside = self.folder / f"superseded-{later[-1].stem}"
-            aside.mkdir(exist_ok=True)
-            for part in reversed(later):
-                part.rename(aside / part.name)

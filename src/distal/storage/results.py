@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from distal.errors import StorageError
 from distal.storage.files import refuse_existing, replacing
+from distal.storage.parts import chain
 from distal.storage.trees import merged
 
 if TYPE_CHECKING:
@@ -59,13 +60,14 @@ def read_results(path: str | os.PathLike[str]) -> "xr.DataTree":
     return merged(parts)
 
 
-def read_parts(folder: str | os.PathLike[str], start: int = 0) -> Iterator["xr.DataTree"]:
-    """A streamed recording, one part at a time. Each has the layout of `sim.results()`."""
-    for number, path in enumerate(sorted(Path(folder).glob("part-*.nc"))):
-        if not path.name.startswith(f"part-{number:08}"):
-            raise StorageError(f"Part {number} of the recording in {folder} is missing or doubled.")
-        if number >= start:
-            yield _read_file(path)
+def read_parts(
+    folder: str | os.PathLike[str], last: str | None = None, start: int = 0
+) -> Iterator["xr.DataTree"]:
+    """A streamed recording, one part at a time. Each has the layout of `sim.results()`.
+
+    If the folder has several branches, `last` names the final part of the one to read.
+    """
+    return map(_read_file, chain(Path(folder), last)[start:])
 
 
 def _read_file(path: Path) -> "xr.DataTree":

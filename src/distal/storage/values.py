@@ -48,7 +48,7 @@ def encode(value: Any, arrays: list[NDArray[Any]], where: str) -> Any:
         return {"generator": inner(value.bit_generator.state)}
     if kind.__name__ == "DataFrame" and kind.__module__.startswith("pandas"):
         columns = {name: _column(column) for name, column in value.items()}
-        return {"table": inner((columns, _column(value.index), value.index.name))}
+        return {"table": inner((columns, _column(value.index), list(value.index.names)))}
     raise ArgumentError(
         f"{where} is a {kind.__name__}, which cannot be stored. Use numbers, text, lists, tuples, "
         "sets, dicts, numeric arrays, quantities, NumPy generators or pandas DataFrames."
@@ -90,8 +90,8 @@ def decode(data: Any, arrays: Sequence[NDArray[Any]]) -> Any:
         case "table":
             import pandas as pd
 
-            columns, (labels, dtype), name = content
-            index = pd.Index(labels, dtype=dtype, name=name)
+            columns, (labels, dtype), names = content
+            index = pd.Index(labels, dtype=dtype).set_names(names)
             return pd.DataFrame({k: pd.Series(v, index, t) for k, (v, t) in columns.items()}, index)
     return _MAPPINGS[tag](dict(content)) if tag in _MAPPINGS else _COLLECTIONS[tag](content)
 

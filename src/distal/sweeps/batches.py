@@ -80,23 +80,34 @@ def _labelled(result: Any, members: Members) -> xr.Dataset:
             "A swept function must return a dict of arrays with one row a member, but it returned "
             f"{type(result).__name__}."
         )
-    variables = {}
-    for name, value in result.items():
-        if np.shape(value)[:1] != members.shape:
-            raise ArgumentError(
-                f"The swept function was given {len(members)} member(s), but its output {name!r} "
-                f"has shape {np.shape(value)}. Put the member axis first."
-            )
-        variables[name] = _variable(str(name), value)
+    variables = {name: _variable(str(name), value, len(members)) for name, value in result.items()}
     return xr.Dataset(variables, coords={"member": members})
 
 
-def _variable(name: str, value: Any) -> xr.DataArray:
-    if isinstance(value, xr.DataArray):
-        first = value.dims[0]
-        own = [key for key, coordinate in value.coords.items() if first in coordinate.dims]
-        return value.drop_vars(own).rename({first: "member"})
-    numbers, unit = units.split(value, f"The output {name!r}")
-    axes = {f"{name}_{axis}": np.arange(n) for axis, n in enumerate(numbers.shape[1:], start=1)}
-    attributes = {} if unit == units.ONE else {"units": str(unit)}
-    return xr.DataArray(numbers, axes, ["member", *axes], attrs=attributes)
+def _variable(name: str, value: Any, count: int) -> xr.DataArray:
+    named = isinstance(value, xr.DataArray)
+    numbers, unit = _numbers(value.data if named else value, f"The output {name!r}")
+    if numbers.shape[:1] != (count,):
+        raise ArgumentError(
+            f"The swept function was given {count} member(s), but its output {name!r} has shape "
+            f"{numbers.shape}. Put the member axis first."
+        )
+    axes = value.dims[1:] if named else [f"{name}_{axis}" for axis in range(1, numbers.ndim)]
+    # Every axis gets labels, as it is by them that batches of different lengths are joined.
+    labels = {axis: np.arange(n) for axis, n in zip(axes, numbers.shape[1:], strict=True)}
+    labels |= {axis: value[axis].variable for axis in axes if named and axis in value.coords}
+    attributes = (value.attrs if named else {}) | (
+        {} if unit == units.ONE else {"units": str(unit)}
+    )
+    return xr.DataArray(numbers, labels, ["member", *axes], attrs=attributes)
+
+
+def _numbers(value: Any, what: str) -> tuple[units.Floats, units.Unit]:
+    """A list of flat arrays, such as one spike train a member, is padded with NaN."""
+    if not isinstance(value, list) or not value or any(np.ndim(row) != 1 for row in value):
+        return units.split(value, what)
+    unit = units.split(value[0], what)[1]
+    padded = np.full((len(value), max(map(len, value))), np.nan)
+    for own, row in zip(padded, value, strict=True):
+        own[: len(row)] = units.magnitude(row, unit, what)
+    return padded, unit

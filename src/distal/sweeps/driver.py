@@ -64,7 +64,7 @@ def sweep(
     )
     kept = None
     if store is not None:
-        code = fingerprint(function) if version is None else f"version {version}"
+        code = fingerprint(function) if version is None else str(version)
         kept = Store(Path(store), digest(design.description(), "The settings"), code)
     total = Outcome(kept.parts() if kept else [])
     done = np.zeros(design.count, dtype=bool)

@@ -1,15 +1,15 @@
 """A hash of what a function does: its code, and the user's functions and values that it reaches.
 
-Comments, positions in the file and unrelated code do not count. Installed libraries count by name,
-and distal by its version.
+Comments, positions in the file and unrelated code do not count. Installed libraries' functions
+count by name, and distal by its version.
 """
 
 import functools
+import hashlib
 import site
 import sys
 import sysconfig
 from collections.abc import Iterator, Mapping
-from dataclasses import is_dataclass
 from pathlib import Path
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
@@ -21,7 +21,13 @@ from distal.storage import digest, versions
 
 
 def fingerprint(function: Any) -> str:
-    return digest([_outline(function, {}), versions()["distal_version"]], "The function")
+    try:
+        return digest([_outline(function, {}), versions()["distal_version"]], "The function")
+    except RecursionError:
+        raise ArgumentError(
+            "The swept function reaches objects too deeply nested to check against the store. "
+            "Give the sweep a version=, and change it when the code changes."
+        ) from None
 
 
 @functools.cache
@@ -84,13 +90,24 @@ def _outline(value: Any, seen: dict[int, Any], names: frozenset[str] = frozenset
             return [(inner(key), inner(item)) for key, item in value.items()]
         case list() | tuple():
             return [inner(item) for item in value]
+        case bytes():
+            return hashlib.sha256(value).hexdigest()
         case Path():
             return str(value)
     # Decorators such as numba.njit and functools.cache keep the function that they wrap.
     if wrapped := getattr(value, "__wrapped__", None):
         return inner(wrapped)
-    opaque = _is_library(type(value).__module__) and not is_dataclass(value)
-    return inner((type(value), {} if opaque else getattr(value, "__dict__", {})))
+    try:
+        # Whatever can be sent to a worker says this way what it holds.
+        parts = value.__reduce_ex__(4)
+    except Exception:
+        return inner(type(value))
+    state = (
+        [parts]
+        if isinstance(parts, str)
+        else [list(p) if isinstance(p, Iterator) else p for p in parts]
+    )
+    return inner((type(value), state))
 
 
 def _function(function: FunctionType, seen: dict[int, Any]) -> Any:

@@ -13,8 +13,8 @@ FORMAT_VERSION = 1
 _MANIFEST = "sweep.json"
 _MISMATCHES = {
     "settings": "other settings or replicas. Use a new folder.",
-    "code": "other code, or another version of distal or Python. Use a new folder; to manage "
-    "this yourself, give the sweep a version= from its start.",
+    "code": "other code, or another version of distal or Python. Use a new folder; or, if "
+    "the results would be the same, pass version={!r}.",
 }
 
 
@@ -50,4 +50,6 @@ class Store:
             raise StorageError(f"{manifest} has a newer format. Upgrade distal to go on with it.")
         for key, advice in _MISMATCHES.items():
             if stored.get(key) != self._identity[key]:
-                raise ArgumentError(f"The sweep in {self._folder} was made with {advice}")
+                raise ArgumentError(
+                    f"The sweep in {self._folder} was made with {advice.format(stored.get(key))}"
+                )
