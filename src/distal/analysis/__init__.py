@@ -3,7 +3,11 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from distal.analysis.intervals import interval_statistics
 from distal.analysis.prediction import chance_level, prediction_error
+from distal.analysis.surrogate_data import surrogates
+from distal.analysis.trains import Train
+from distal.analysis.verdicts import predictability
 
 if TYPE_CHECKING:
     from distal.analysis.behaviour import ChoiceFit, fit_choices
@@ -18,14 +22,18 @@ __all__ = [
     "Bifurcations",
     "ChoiceFit",
     "DriftDiffusion",
+    "Train",
     "basins",
     "bifurcations",
     "chance_level",
     "fit_choices",
     "fixed_points",
+    "interval_statistics",
     "logistic_weights",
     "nullclines",
+    "predictability",
     "prediction_error",
+    "surrogates",
     "vector_field",
 ]
 

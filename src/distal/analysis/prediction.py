@@ -1,17 +1,22 @@
 """Nonlinear prediction error (Sauer 1994): is a series forecast by its own similar moments?"""
 
 import math
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy.spatial import KDTree
+from numpy.typing import NDArray
 
-from distal import units
+from distal.analysis.trains import flat_values, is_constant
 from distal.errors import ArgumentError, require_count
-from distal.units import Floats
 
-_DISTANCES_AT_ONCE = 2**20
+MAX_DIMENSION = 100
+_TIE = 1e-9
+"""Distances within this many standard deviations of the series count as equal."""
+
+Trials = Sequence[NDArray[np.float64]]
 
 
 def chance_level(neighbours: int) -> float:
@@ -29,7 +34,8 @@ def prediction_error(
     """The error of a nearest-neighbour forecast, relative to that of forecasting the mean.
 
     Args:
-        series: Values in order, such as the intervals between spikes.
+        series: Values in order, such as the intervals between spikes. For spike times or several
+            trials, use `predictability`.
         dimension: How many successive values describe a moment.
         horizon: How many values ahead to forecast.
         neighbours: How many similar moments to average; by default 1% of them. All that tie with
@@ -37,44 +43,71 @@ def prediction_error(
         theiler: Moments this close in the series are not neighbours. The default,
             dimension + horizon - 1, leaves out those that share a value with the forecast.
     """
-    values = units.split(series, "The series")[0]
-    if values.ndim != 1 or not np.isfinite(values).all():
+    forecaster = Forecaster(dimension, horizon, neighbours, theiler)
+    trials = [flat_values(series, "The series")]
+    if shortfall := forecaster.shortfall(trials):
         raise ArgumentError(
-            f"The series must be a flat list of finite numbers, but has shape {values.shape} and "
-            f"{np.count_nonzero(~np.isfinite(values))} values that are not finite."
+            f"The series has {len(trials[0])} values, but these settings need at least "
+            f"{max(len(trials[0]), forecaster.span) + shortfall}. Give more, or use fewer "
+            "neighbours or a smaller dimension, horizon or Theiler window."
         )
-    span = require_count(dimension, "dimension") + require_count(horizon, "horizon") - 1
-    window = span if theiler is None else require_count(theiler, "theiler", least=0)
-    moments = len(values) - span
-    count = (
-        max(1, moments // 100) if neighbours is None else require_count(neighbours, "neighbours")
-    )
-    if moments - (2 * window + 1) < count:
-        raise ArgumentError(
-            f"The series has {len(values)} values, but these settings need at least "
-            f"{count + 2 * window + 1 + span}. Give more, or use fewer neighbours."
-        )
-    targets = values[span:]
-    if values.min() == values.max() or (targets == values.mean()).all():
+    error = math.nan if is_constant(trials[0]) else forecaster.error(trials)
+    if math.isnan(error):
         raise ArgumentError("The series is constant, so there is nothing to predict.")
-    vectors = sliding_window_view(values, dimension)[:moments]
-    forecasts = _forecasts(vectors, targets, count, window, 1e-9 * float(values.std()))
-    return math.sqrt(np.mean((forecasts - targets) ** 2) / np.mean((values.mean() - targets) ** 2))
+    return error
 
 
-def _forecasts(vectors: Floats, targets: Floats, count: int, window: int, tie: float) -> Floats:
-    tree, total = KDTree(vectors), len(vectors)
-    forecasts, waiting, reach = np.empty(total), np.arange(total), count + 2 * window + 2
-    while len(waiting):
-        reach, unsettled = min(reach, total), []
-        for points in np.array_split(waiting, -(-len(waiting) * reach // _DISTANCES_AT_ONCE)):
-            distances, found = map(np.asarray, tree.query(vectors[points], reach))
-            allowed = abs(found - points[:, None]) > window
-            last = (allowed.cumsum(axis=1) >= count).argmax(axis=1, keepdims=True)
-            radius = np.take_along_axis(distances, last, axis=1) + tie
-            chosen = allowed & (distances <= radius)
-            forecasts[points] = (targets[found] * chosen).sum(axis=1) / chosen.sum(axis=1)
-            # Ties may go on beyond the farthest point that was fetched.
-            unsettled.append(points[(distances[:, -1] <= radius[:, 0]) & (reach < total)])
-        waiting, reach = np.concatenate(unsettled), 2 * reach
-    return forecasts
+@dataclass(frozen=True)
+class Forecaster:
+    """The settings of `prediction_error`, for a series that may come in several trials."""
+
+    dimension: int
+    horizon: int
+    neighbours: int | None
+    theiler: int | None
+
+    def __post_init__(self) -> None:
+        require_count(self.dimension, "dimension", most=MAX_DIMENSION)
+        require_count(self.horizon, "horizon")
+        if self.neighbours is not None:
+            require_count(self.neighbours, "neighbours")
+        if self.theiler is not None:
+            require_count(self.theiler, "theiler", least=0)
+
+    @property
+    def span(self) -> int:
+        """How far a target lies from the oldest value that forecasts it."""
+        return int(self.dimension) + int(self.horizon) - 1
+
+    @property
+    def window(self) -> int:
+        return self.span if self.theiler is None else int(self.theiler)
+
+    def moments(self, trials: Trials) -> int:
+        return sum(max(0, len(trial) - self.span) for trial in trials)
+
+    def count(self, trials: Trials) -> int:
+        return int(self.neighbours or max(1, self.moments(trials) // 100))
+
+    def shortfall(self, trials: Trials) -> int:
+        """How many more moments it takes for each to have its neighbours outside the window."""
+        return max(0, self.count(trials) + 2 * self.window + 1 - self.moments(trials))
+
+    def error(self, trials: Trials) -> float:
+        """The error, or NaN if every target equals the mean. There must be no shortfall."""
+        from distal.analysis.neighbours import neighbour_means
+
+        values = np.concatenate(trials)
+        # Scaling by a power of two changes no digit, and keeps squares from overflowing.
+        values = np.ldexp(values, -math.frexp(np.abs(values).max())[1])
+        trial_of = np.repeat(np.arange(len(trials)), [len(trial) for trial in trials])
+        starts = np.flatnonzero(trial_of[: -self.span] == trial_of[self.span :])
+        points = sliding_window_view(values, self.dimension)[starts].T
+        targets = values[starts + self.span] - values.mean()
+        if not targets.any():
+            return math.nan
+        # Trials are set further apart than the Theiler window reaches.
+        places = starts + trial_of[starts] * self.window
+        tie = _TIE * float(values.std())
+        forecasts = neighbour_means(points, targets, places, self.count(trials), self.window, tie)
+        return math.sqrt(np.mean((forecasts - targets) ** 2) / np.mean(targets**2))

@@ -1,0 +1,133 @@
+"""A checked spike train or series, in one or more trials."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from distal.errors import ArgumentError
+
+Floats = NDArray[np.float64]
+
+
+class Train:
+    """One neuron's spike times, or one series of values. Nothing computed spans two trials.
+
+    Args:
+        name: What to call it in tables.
+        trials: A list with the times of each trial, strictly increasing. Pint and Neo times are
+            converted to seconds.
+        spans: The start and stop of each trial, if known. They make rates exact.
+        series: The values are not spike times, and are analysed as they are.
+        seconds: False if the unit of plain numbers is unknown. The rate is then NaN.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        trials: Sequence[Any],
+        spans: Any = None,
+        *,
+        series: bool = False,
+        seconds: bool = True,
+    ) -> None:
+        self.name, self.series, self.seconds = str(name), series, seconds
+        self.trials: list[Floats] = []
+        for number, trial in enumerate(trials, start=1):
+            what = f"Train {self.name!r}" + f", trial {number}" * (len(trials) > 1)
+            self.trials.append(flat_values(trial if series else in_seconds(trial, what), what))
+            if not series:
+                require_increasing(self.trials[-1], lambda n: f"{what}, spike {n + 1}")  # noqa: B023
+        self.spans = None if spans is None else self._checked_spans(spans)
+
+    def __repr__(self) -> str:
+        size, kind = sum(map(len, self.trials)), "values" if self.series else "spikes"
+        return f"<Train {self.name!r}: {size} {kind} in {len(self.trials)} trial(s)>"
+
+    @property
+    def intervals(self) -> list[Floats]:
+        """For each trial, the intervals between its spikes; for a series, its values."""
+        return self.trials if self.series else [np.diff(trial) for trial in self.trials]
+
+    @property
+    def constant(self) -> bool:
+        """Whether the intervals differ by rounding alone."""
+        latest = max((np.abs(trial).max(initial=0) for trial in self.trials), default=0)
+        return is_constant(joined(self.intervals), rounding=4 * float(np.spacing(latest)))
+
+    def _checked_spans(self, given: Any) -> Floats:
+        what = f"The spans of train {self.name!r}"
+        spans = _numbers(in_seconds(given, what), what)
+        if spans.shape != (len(self.trials), 2) or not (spans[:, 0] <= spans[:, 1]).all():
+            raise ArgumentError(
+                f"{what} must be a (start, stop) for each of its {len(self.trials)} trial(s), but "
+                f"got {given!r}."
+            )
+        for (start, stop), trial in zip(spans, self.trials, strict=True):
+            if len(trial) and not start <= trial[0] <= trial[-1] <= stop:
+                raise ArgumentError(
+                    f"{what} include {start} to {stop}, but that trial's spikes run from "
+                    f"{trial[0]} to {trial[-1]}. Give both in the same unit."
+                )
+        return spans
+
+
+def joined(trials: Sequence[Floats]) -> Floats:
+    return np.concatenate([np.empty(0), *trials])
+
+
+def is_constant(values: Floats, rounding: float = 0.0) -> bool:
+    # Differences of evenly spaced times vary in their last digits, in a pattern that is no finding.
+    spread = float(values.max()) - float(values.min()) if len(values) else 0.0
+    return bool(spread <= max(rounding, 1e-11 * np.abs(values).max(initial=0)))
+
+
+def in_seconds(times: Any, what: str) -> Floats:
+    """Pint and Neo quantities in seconds. Plain numbers stay as they are."""
+    from distal import units
+
+    if hasattr(times, "rescale"):
+        try:
+            # Single-precision times would round again if they were scaled as they are.
+            return _numbers(times.magnitude, what) * float(times.units.rescale("s"))
+        except ValueError:
+            raise ArgumentError(f"{what} must be times, but is in {times.units}.") from None
+    values, unit = units.split(times, what)
+    return values if unit == units.ONE else units.magnitude(times, units.SECOND, what)
+
+
+def flat_values(values: Any, what: str) -> Floats:
+    numbers = _numbers(values, what)
+    if numbers.ndim != 1:
+        raise ArgumentError(
+            f"{what} must be a flat list of numbers, but has shape {numbers.shape}."
+        )
+    if len(bad := np.flatnonzero(~np.isfinite(numbers))):
+        raise ArgumentError(
+            f"{what} has {len(bad)} value(s) that are not finite, the first being number "
+            f"{bad[0] + 1}: {numbers[bad[0]]}. Remove them, and start a new trial at each gap."
+        )
+    return numbers
+
+
+def _numbers(values: Any, what: str) -> Floats:
+    from distal import units
+
+    return units.split(values, what)[0]
+
+
+def require_increasing(times: Floats, where: Callable[[int], str]) -> None:
+    """`where` describes the place of a spike, given its index."""
+    wrong = np.flatnonzero(times[1:] <= times[:-1])
+    if not len(wrong):
+        return
+    before, time = times[wrong[0] : wrong[0] + 2]
+    if time == before:
+        fault = f"the time {time:.15g} is repeated. Remove duplicate spikes"
+    else:
+        fault = f"the times are not sorted, as {time:.15g} follows {before:.15g}. Sort them"
+    raise ArgumentError(
+        f"{where(int(wrong[0]) + 1)}: {fault}, or say which neuron and trial each belongs to. "
+        "If these are intervals or samples and not spike times, use --series (series=True)."
+    )
