@@ -35,9 +35,8 @@ def interval_statistics(trains: Any, window: Any = None) -> "pd.DataFrame":
 
 
 def _row(train: Train, window: float | None) -> dict[str, Any]:
-    trials = train.intervals
+    trials, (earlier, later) = train.intervals, train.pairs
     intervals = joined(trials)
-    earlier, later = joined([own[:-1] for own in trials]), joined([own[1:] for own in trials])
     row: dict[str, Any] = {"name": train.name, "trials": len(trials), "intervals": len(intervals)}
     row |= dict.fromkeys(("rate", "cv", "lv", "fano", "serial"), math.nan)
     if len(earlier) > 2 and not (train.constant or is_constant(earlier) or is_constant(later)):

@@ -252,10 +252,10 @@ def _kth_smallest(squares: Any, size: int, k: int, guess: float) -> float:
 def _count(squares: Any, size: int, limit: float) -> tuple[int, float, float]:
     """How many values are at most `limit`, the largest of those, and the smallest of the rest."""
     # Positive floats are ordered as their bits are, and extremes of integers vectorise.
-    edge = np.float64(limit).view(np.int64)
+    edge: Any = np.float64(limit).view(np.int64)
     found, below, above = 0, 0, _FARTHEST
     for j in range(size):
-        bits = np.float64(squares[j]).view(np.int64)
+        bits: Any = np.float64(squares[j]).view(np.int64)
         inside = bits <= edge
         found += inside
         below = max(below, bits if inside else 0)

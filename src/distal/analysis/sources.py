@@ -1,6 +1,5 @@
 """Finds the trains in what people hold in memory: arrays, tables, Neo objects and our results."""
 
-import itertools
 import os
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
@@ -119,7 +118,7 @@ def in_results(results: Any, series: bool) -> Found:
     """The spikes or the sampled variables of `Simulation.results`, or a study's intervals."""
     for node in results.subtree:
         group = node.path.strip("/")
-        if "spikes" in node.data_vars and "spike_neuron" in node.coords and not series:
+        if "spikes" in node.data_vars and "spiking_recorded" in node.coords and not series:
             yield from _recorded_spikes(group, node.dataset)
         for variable, samples in node.data_vars.items():
             name = f"{group}.{variable}".lstrip(".")
@@ -145,8 +144,11 @@ def _lines(name: str, samples: Any, axis: str) -> Iterator[tuple[str, Any]]:
 
 
 def _recorded_spikes(group: str, node: Any) -> Found:
-    times, axes = node["spikes"].values, ("replica", "neuron")
-    owners = node[["spikes"]].to_dataframe().groupby([f"spike_{axis}" for axis in axes]).indices
-    recorded = [node[f"spiking_{axis}"].values for axis in axes if f"spiking_{axis}" in node]
-    for key in itertools.product(*recorded) if recorded else sorted(owners):
-        yield from offer(f"{group}[{key[0]},{key[1]}]", [times[owners.get(key, [])]])
+    """A train for each neuron that was listened to, whether or not it fired."""
+    spikes = node["spikes"].to_dataframe()
+    owners, times = spikes.groupby(["spike_replica", "spike_neuron"]).indices, node["spikes"].values
+    replicas, neurons = node["spiking_replica"].values, node["spiking_neuron"].values
+    spans = np.column_stack([node["spiking_start"], node["spiking_stop"]])
+    for row, column in np.argwhere(node["spiking_recorded"].values):
+        own = times[owners.get((replicas[row], neurons[column]), [])]
+        yield from offer(f"{group}[{replicas[row]},{neurons[column]}]", [own], spans[[row]])

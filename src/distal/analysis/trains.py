@@ -51,6 +51,12 @@ class Train:
         return self.trials if self.series else [np.diff(trial) for trial in self.trials]
 
     @property
+    def pairs(self) -> tuple[Floats, Floats]:
+        """The intervals that another follows in the same trial, and those that follow them."""
+        trials = self.intervals
+        return joined([own[:-1] for own in trials]), joined([own[1:] for own in trials])
+
+    @property
     def constant(self) -> bool:
         """Whether the intervals differ by rounding alone."""
         latest = max((np.abs(trial).max(initial=0) for trial in self.trials), default=0)

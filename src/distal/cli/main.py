@@ -6,11 +6,13 @@ from typing import Annotated
 import typer
 
 from distal.cli.fit import fit
+from distal.cli.predict import predict
 from distal.cli.reproduce import reproduce
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 app.command()(reproduce)
 app.command()(fit)
+app.command()(predict)
 
 
 def _print_version(asked: bool) -> None:

@@ -2,6 +2,7 @@
 
 from distal.plot.choices import chronometric, first_passage, fit, psychometric, reaction_times
 from distal.plot.dynamics import basins, bifurcations, fixed_points, nullclines, vector_field
+from distal.plot.prediction import predictability, return_map
 from distal.plot.recordings import raster, traces
 
 __all__ = [
@@ -12,9 +13,11 @@ __all__ = [
     "fit",
     "fixed_points",
     "nullclines",
+    "predictability",
     "psychometric",
     "raster",
     "reaction_times",
+    "return_map",
     "traces",
     "vector_field",
 ]
