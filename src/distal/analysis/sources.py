@@ -1,6 +1,7 @@
 """Finds the trains in what people hold in memory: arrays, tables, Neo objects and our results."""
 
 import os
+import warnings
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import Any
@@ -23,6 +24,16 @@ def as_trains(data: Any, series: bool = False) -> list[Train]:
 
 def offer(name: str, trials: Any, spans: Any = None, **options: bool) -> Found:
     yield name, partial(Train, name, trials, spans, **options)
+
+
+def warn_of_unused(source: str, columns: list[str]) -> None:
+    """Passing over a column of labels would merge neurons into one train."""
+    if columns:
+        warnings.warn(
+            f"{source}: the column(s) {', '.join(map(repr, columns))} are not used. If one tells "
+            "neurons or trials apart, call it 'neuron' or 'trial'.",
+            stacklevel=2,
+        )
 
 
 def _find(data: Any, name: str, series: bool) -> Found:
@@ -62,10 +73,6 @@ def _trials(name: str, trials: list[Any], series: bool) -> Found:
     spans = None
     if all(hasattr(trial, "t_stop") for trial in trials):
         spans = [[in_seconds(end, name) for end in (t.t_start, t.t_stop)] for t in trials]
-        # Converting units may round a spike at the very edge to the other side of it.
-        for span, trial in zip(spans, trials, strict=True):
-            times = in_seconds(trial, name)
-            span[:] = np.nanmin([span[0], *times[:1]]), np.nanmax([span[1], *times[-1:]])
     return offer(name, trials, spans, series=series)
 
 
@@ -104,6 +111,7 @@ def _in_frame(frame: Any, series: bool) -> Found:
     labels = frame[[key for key in ("replica", "neuron", "trial") if key in frame]]
     if labels.isna().to_numpy().any():
         raise ArgumentError(f"The table has empty cells in {list(labels)}. Fill or drop them.")
+    warn_of_unused("The table", [k for k in frame if k not in (*labels, column, "step")])
     every = frame["trial"].unique() if "trial" in frame else [None]
     for key, own in frame.groupby(keys, observed=False) if keys else [((), frame)]:
         found = dict(list(own.groupby("trial")[column])) if "trial" in own else {None: own[column]}

@@ -99,8 +99,9 @@ def in_seconds(times: Any, what: str) -> Floats:
             return _numbers(times.magnitude, what) * float(times.units.rescale("s"))
         except ValueError:
             raise ArgumentError(f"{what} must be times, but is in {times.units}.") from None
-    values, unit = units.split(times, what)
-    return values if unit == units.ONE else units.magnitude(times, units.SECOND, what)
+    if units.split(times, what)[1] == units.ONE:
+        return _numbers(times, what)
+    return units.magnitude(times, units.SECOND, what)
 
 
 def flat_values(values: Any, what: str) -> Floats:
@@ -120,7 +121,8 @@ def flat_values(values: Any, what: str) -> Floats:
 def _numbers(values: Any, what: str) -> Floats:
     from distal import units
 
-    return units.split(values, what)[0]
+    numbers = units.split(values, what)[0]
+    return np.where(values.mask, np.nan, numbers) if np.ma.isMaskedArray(values) else numbers
 
 
 def require_increasing(times: Floats, where: Callable[[int], str]) -> None:

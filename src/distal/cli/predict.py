@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 _PICTURES = (".png", ".pdf", ".svg")
 _RETURN_MAPS = 6
+_LONG = 200_000
 _STATISTICS = {
     "trials": ("Trials", "d"),
     "intervals": ("Intervals", "d"),
@@ -94,6 +95,8 @@ def predict(
         trains = read_trains(
             file, series=series, train=train, unit=unit, sheet=sheet, ignore_trials=ignore_trials
         )
+        if neighbours is None and any(sum(map(len, own.trials)) > _LONG for own in trains):
+            _note("With 1% of so many moments as neighbours, this is slow. Try --neighbours 20.")
         with progress_bars() as start_bar:
             table = predictability(
                 trains,
@@ -180,7 +183,8 @@ def _draw(table: "pd.DataFrame", trains: "list[Train]", path: Path) -> None:
     best = sorted(table["npe"].dropna().nsmallest(_RETURN_MAPS).index)
     heights = [min(18, 1.3 + 0.35 * len(table)), 3.2 * math.ceil(len(best) / 3) + 0.01]
     figure = Figure(figsize=(10, sum(heights)), layout="constrained")
-    top, bottom = map(figure.add_subfigure, figure.add_gridspec(2, 1, height_ratios=heights))
+    halves = figure.add_gridspec(2, 1, height_ratios=heights)
+    top, bottom = figure.add_subfigure(halves[0]), figure.add_subfigure(halves[1])
     plot.predictability(table, top.add_subplot())
     for place, row in enumerate(best, start=1):
         ax = bottom.add_subplot(math.ceil(len(best) / 3), min(3, len(best)), place, box_aspect=1)

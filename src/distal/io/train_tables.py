@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from distal.analysis.sources import Found
+from distal.analysis.sources import Found, warn_of_unused
 from distal.analysis.trains import Floats, Train, require_increasing
 from distal.errors import ArgumentError
 from distal.io.tables import Table, read_table
@@ -83,12 +83,7 @@ def _value_columns(table: Table, series: bool, labels: list[int]) -> list[int]:
     if (known := table.find(*(_VALUE if series else _TIME))) is None:
         clock = table.find(*_TIME)
         return [n for n in rest if n != clock] or [table.require("value" if series else "time")]
-    if unused := [table.names[n] for n in rest if n != known]:
-        warnings.warn(
-            f"{table.source}: the column(s) {', '.join(map(repr, unused))} are not used. If one "
-            "tells neurons or trials apart, call it 'neuron' or 'trial'.",
-            stacklevel=2,
-        )
+    warn_of_unused(table.source, [table.names[n] for n in rest if n != known])
     return [known]
 
 

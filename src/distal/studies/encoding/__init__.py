@@ -1,6 +1,15 @@
 """Li (2012): noise makes the spikes of a Hodgkin-Huxley neuron predictable."""
 
-from distal.studies.encoding import noise_curve
+from distal.studies.encoding import (
+    integrate_and_fire,
+    known_series,
+    noise_alone,
+    noise_curve,
+    onset,
+    reconstruction,
+    ringing,
+    synapse,
+)
 from distal.studies.experiment import Study
 
 STUDY = Study(
@@ -17,5 +26,14 @@ STUDY = Study(
         "our calibration, not the author's. The preset 'paper' follows the text's whole story "
         "with a shallow dip; 'deep' has a strong dip, at much weaker noise."
     ),
-    experiments=(noise_curve.EXPERIMENT,),
+    experiments=(
+        onset.EXPERIMENT,
+        ringing.EXPERIMENT,
+        synapse.EXPERIMENT,
+        noise_alone.EXPERIMENT,
+        noise_curve.EXPERIMENT,
+        reconstruction.EXPERIMENT,
+        integrate_and_fire.EXPERIMENT,
+        known_series.EXPERIMENT,
+    ),
 )
