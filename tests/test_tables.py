@@ -52,7 +52,7 @@ def test_a_saved_file_reads_as_the_clean_one(read, form):
     assert table.numbers(table.require("reaction time", "rt")).tolist() == [0.355, 1.5, 12]
 
 
-@pytest.mark.parametrize("head", ["time\n", "My spikes\n\n", "", "# a, b\n"])
+@pytest.mark.parametrize("head", ["time\n", "Time\ntime (s)\n", "My spikes\n\n", "", "# a, b\n"])
 def test_one_column_with_decimal_commas(read, head):
     assert read(head + "0,05\n1,5\n2,25\n").numbers(0).tolist() == [0.05, 1.5, 2.25]
 
@@ -70,6 +70,7 @@ def test_the_unit_is_kept(read, head):
         ("monkey,rt\n", "no rows"),
         ("rt\n1\n\nabout 2\n3\n4\n", "line 4, column 'rt'.*'about 2'"),
         ("rt\n1\n#DIV/0!\n", "#DIV/0!"),
+        ('rt\n1\n""\n2\n', "line 3 has an empty cell"),
         ("rt\ninf\n", "'inf'"),
         ("monkey,rt\n1,\n", "empty cell"),
         ("monkey,rt\n1,0,355\n", "line 2 has 3 cells.*decimal"),

@@ -11,6 +11,7 @@ import warnings
 import zipfile
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import islice, takewhile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -180,15 +181,21 @@ def _read_text(path: Path, keys: set[str]) -> Table:
     separator = _separator(path, lines)
     rows = _split(lines, separator)
     try:
-        return _assemble(str(path), rows, keys, separator)
+        table = _assemble(str(path), rows, keys, separator)
     except csv.Error as error:
         raise ArgumentError(f"{path} has a stray or unclosed quote ({error}). Remove it.") from None
+    # pandas writes NaN in a lone column as "", which is a missing value and no blank line.
+    above = max(0, table.lines[0] - 2)
+    if len(table.columns) == 1 and '""' in lines[above:]:
+        line = lines.index('""', above) + 1
+        raise ArgumentError(f"{path}, line {line} has an empty cell. Correct it or remove the row.")
+    return table
 
 
 def _separator(path: Path, lines: list[str]) -> str:
     """Tab, semicolon or comma; " " for runs of spaces; "" for a single column."""
     content = (line for line in lines if line.strip() and not _is_comment(line.lstrip()))
-    sample = [line for line, _ in zip(content, range(_ROWS_INSPECTED), strict=False)]
+    sample = list(islice(content, _ROWS_INSPECTED))
     # Titles and headers may hold any of the marks, so only lines with a number have a say.
     data = [line for line in sample if any(map(_NUMBER.fullmatch, re.split(r'[\s;,"]', line)))]
     unquoted = [re.sub(r'"[^"]*"', "x", line) for line in data[len(data) // 2 :]]
@@ -289,7 +296,9 @@ def _header(rows: list[_Row], keys: set[str]) -> int | None:
     plain = [(n, row) for n, row in head if not row.comment]
     best, at = max(((_known_names(row, keys), -n) for n, row in plain), default=(0, 0))
     if best:
-        return -at
+        # A title such as "Spike times" can pass for the header that follows it.
+        below = takewhile(lambda each: not any(map(_is_value, each[1].cells)), head[1 - at :])
+        return max([-at, *(n for n, r in below if not r.comment and _known_names(r, keys) == best)])
     first = next((n for n, row in plain if any(map(_is_value, row.cells))), len(head))
     words = [n for n, row in plain if n < first and not _is_units(row)]
     if words:
