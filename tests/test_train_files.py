@@ -197,7 +197,18 @@ def two_neurons():
 
 
 def test_the_command_passes_its_options_on(two_neurons):
-    options = ["--dimension", "2", "--horizon", "3", "--neighbours", "5", "--theiler", "0", "--surrogates", "4"]
+    options = [
+        "--dimension",
+        "2",
+        "--horizon",
+        "3",
+        "--neighbours",
+        "5",
+        "--theiler",
+        "0",
+        "--surrogates",
+        "4",
+    ]
     brief, long = rows("s.csv", *options)
     assert long["npe"] == pytest.approx(
         dl.analysis.prediction_error(np.diff(two_neurons), 2, 3, 5, 0)

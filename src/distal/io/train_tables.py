@@ -53,6 +53,9 @@ def in_table(path: Path, series: bool, unit: str | None, sheet: str | None) -> F
         owners = trial = []
     columns = _value_columns(table, series, owners + trial)
     numbers = cache(partial(_numbers, table, ragged=len(columns) > 1))
+    if len(columns) == 1:
+        # A fault here is the whole file's, so no choice of train could avoid it.
+        numbers(columns[0])
     units = {column: None if series else _unit(table, column, unit) for column in columns}
 
     def build(name: str, column: int, rows: Rows) -> Train:
