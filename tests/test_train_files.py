@@ -197,19 +197,8 @@ def two_neurons():
 
 
 def test_the_command_passes_its_options_on(two_neurons):
-    options = [
-        "--dimension",
-        "2",
-        "--horizon",
-        "3",
-        "--neighbours",
-        "5",
-        "--theiler",
-        "0",
-        "--surrogates",
-        "4",
-    ]
-    brief, long = rows("s.csv", *options)
+    options = "--dimension 2 --horizon 3 --neighbours 5 --theiler 0 --surrogates 4"
+    brief, long = rows("s.csv", *options.split())
     assert long["npe"] == pytest.approx(
         dl.analysis.prediction_error(np.diff(two_neurons), 2, 3, 5, 0)
     )
@@ -220,11 +209,11 @@ def test_the_command_passes_its_options_on(two_neurons):
 
 @pytest.mark.filterwarnings("ignore:Glyph")
 def test_names_stay_text_and_a_plot_is_not_overwritten(two_neurons, tmp_path):
-    result = predict("s.csv", "--plot", "s.png")
+    result = predict("s.csv")
     assert result.exit_code == 0 and "100%" in result.stderr and "too short" in result.stdout
     assert "[red]$\\x$" in result.stdout and "\x1b[2J" not in result.stdout
-    assert (tmp_path / "s.png").read_bytes().startswith(b"\x89PNG")
-    again = predict("s.csv", "--plot", "s.png")
+    assert (tmp_path / "distal-predict.png").read_bytes().startswith(b"\x89PNG")
+    again = predict("s.csv", "--plot", "distal-predict.png")
     assert again.exit_code == 2 and "--overwrite" in again.stderr
 
 

@@ -1,6 +1,5 @@
 """`distal fit`."""
 
-import itertools
 import json
 import math
 import sys
@@ -9,8 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from distal.cli.terminal import plain_errors
-from distal.errors import ArgumentError, require_choice
+from distal.cli.terminal import plain_errors, plot_path, with_nulls
 
 if TYPE_CHECKING:
     from distal.analysis import ChoiceFit
@@ -69,9 +67,7 @@ def fit(
     from distal import analysis, io
 
     with plain_errors():
-        if plot and no_plot:
-            raise ArgumentError("--plot and --no-plot contradict each other. Give one.")
-        target = None if no_plot or (as_json and not plot) else _plot_path(plot, overwrite)
+        target = plot_path("distal-fit", plot, no_plot, overwrite, as_json)
         columns = {"strength": strength, "correct": correct, "choice": choice, "rt": rt}
         trials = io.read_trials(file, **columns, time_unit=time_unit, sheet=sheet)
         result = analysis.fit_choices(
@@ -79,24 +75,13 @@ def fit(
         )
         notes = [*trials.attrs["notes"], *result.notes]
         if as_json:
-            print(json.dumps(_with_nulls(_summary(result) | {"notes": notes}), indent=2))
+            print(json.dumps(with_nulls(_summary(result) | {"notes": notes}), indent=2))
         else:
             _print_tables(result)
             print(*notes, sep="\n")
         if target:
             _save_plot(result, target)
             print(f"Plot: {target.absolute()}", file=sys.stderr)
-
-
-def _plot_path(path: Path | None, overwrite: bool) -> Path:
-    if path is None:
-        numbered = (Path(f"distal-fit-{n}.png") for n in itertools.count(2))
-        options = itertools.chain([Path("distal-fit.png")], numbered)
-        return next(option for option in options if overwrite or not option.exists())
-    require_choice(path.suffix.lower(), (".png", ".pdf", ".svg"), "ending for --plot")
-    if path.exists() and not overwrite:
-        raise ArgumentError(f"{path} already exists. Choose another --plot, or add --overwrite.")
-    return path
 
 
 def _save_plot(result: "ChoiceFit", path: Path) -> None:
@@ -118,14 +103,6 @@ def _summary(result: "ChoiceFit") -> dict[str, Any]:
         name: getattr(result, name) for name in ("lapse_window", "log_likelihood")
     }
     return {"trials": len(result.trials), **fits, "levels": result.levels.to_dict("records")}
-
-
-def _with_nulls(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _with_nulls(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_with_nulls(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
 def _print_tables(result: "ChoiceFit") -> None:

@@ -5,19 +5,17 @@ import math
 import sys
 import warnings
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from distal.cli.terminal import plain_errors, progress_bars
-from distal.errors import ArgumentError
+from distal.cli.terminal import plain_errors, plot_path, progress_bars, with_nulls
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from distal.analysis import Train
 
-_PICTURES = (".png", ".pdf", ".svg")
 _RETURN_MAPS = 6
 _LONG = 200_000
 _STATISTICS = {
@@ -76,7 +74,13 @@ def predict(
     ignore_trials: Annotated[
         bool, typer.Option("--ignore-trials", help="Read an NWB session whole.")
     ] = False,
-    plot: Annotated[Path | None, typer.Option(help="Draw to a .png, .pdf or .svg file.")] = None,
+    plot: Annotated[
+        Path | None,
+        typer.Option(
+            help="A png, pdf or svg file. Default: a new distal-predict.png, or none with --json."
+        ),
+    ] = None,
+    no_plot: Annotated[bool, typer.Option("--no-plot", help="Write no file.")] = False,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the plot.")] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print the table as JSON.")] = False,
 ) -> None:
@@ -90,8 +94,7 @@ def predict(
 
     with plain_errors(), warnings.catch_warnings():
         warnings.showwarning = lambda message, *_, **__: _note(str(message))
-        if plot:
-            _check_picture(plot, overwrite)
+        target = plot_path("distal-predict", plot, no_plot, overwrite, as_json)
         trains = read_trains(
             file, series=series, train=train, unit=unit, sheet=sheet, ignore_trials=ignore_trials
         )
@@ -110,15 +113,12 @@ def predict(
                 progress=start_bar("Surrogates"),
             )
         if as_json:
-            rows = [{k: _json(v) for k, v in row.items()} for row in table.to_dict("records")]
-            print(json.dumps({"trains": rows}, indent=2))
+            print(json.dumps({"trains": with_nulls(table.to_dict("records"))}, indent=2))
         else:
             _print_tables(table, trains)
-        if plot:
-            _draw(table, trains, plot)
-            print(f"Plot: {plot.absolute()}", file=sys.stderr)
-        elif not as_json:
-            _note("For a picture, add --plot FILE.png.")
+        if target:
+            _draw(table, trains, target)
+            print(f"Plot: {target.absolute()}", file=sys.stderr)
 
 
 def _note(text: str) -> None:
@@ -128,12 +128,6 @@ def _note(text: str) -> None:
 def _printable(text: str) -> str:
     """Names come from the file, and must not act on the terminal."""
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
-
-
-def _json(value: Any) -> Any:
-    if isinstance(value, list):
-        return [_json(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
 def _print_tables(table: "pd.DataFrame", trains: "list[Train]") -> None:
@@ -154,8 +148,8 @@ def _print_tables(table: "pd.DataFrame", trains: "list[Train]") -> None:
         grid = Table(
             Column("Train", overflow="fold"), *headings, box=box.SIMPLE_HEAD, padding=(0, 1, 0, 0)
         )
-        for row in table.to_dict("records"):
-            cells = ("-" if _json(row[k]) is None else format(row[k], shown[k][1]) for k in shown)
+        for row in with_nulls(table.to_dict("records")):
+            cells = ("-" if row[k] is None else format(row[k], shown[k][1]) for k in shown)
             grid.add_row(Text(_printable(row["name"])), *cells)
         console.print(grid)
     for verdict in table["verdict"].unique():
@@ -164,13 +158,6 @@ def _print_tables(table: "pd.DataFrame", trains: "list[Train]") -> None:
         _note(f"One train in 20 reaches p = 0.05 by chance, and {tested} were tested.")
     if not all(train.seconds or train.series for train in trains):
         _note("The file does not give its unit of time. For rates, add --unit s, ms or us.")
-
-
-def _check_picture(path: Path, overwrite: bool) -> None:
-    if path.suffix.lower() not in _PICTURES:
-        raise ArgumentError(f"--plot must end in {', '.join(_PICTURES)}, but got {path}.")
-    if path.exists() and not overwrite:
-        raise ArgumentError(f"{path} already exists. Choose another --plot, or add --overwrite.")
 
 
 def _draw(table: "pd.DataFrame", trains: "list[Train]", path: Path) -> None:

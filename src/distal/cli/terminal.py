@@ -1,12 +1,16 @@
-"""What the subcommands share: errors without tracebacks, and progress on standard error."""
+"""What the subcommands share: errors without tracebacks, progress, plot files and JSON."""
 
+import itertools
+import math
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
 
 import typer
 
-from distal.errors import DistalError
+from distal.errors import ArgumentError, DistalError, require_choice
 
 Reporter = Callable[[float], object]
 
@@ -44,3 +48,29 @@ def progress_bars() -> Iterator[Callable[[str], Reporter]]:
             return report
 
         yield start
+
+
+def plot_path(
+    stem: str, path: Path | None, no_plot: bool, overwrite: bool, as_json: bool
+) -> Path | None:
+    """Settle where to draw before any work is done: by default a new file, or none with JSON."""
+    if path and no_plot:
+        raise ArgumentError("--plot and --no-plot contradict each other. Give one.")
+    if no_plot or (as_json and path is None):
+        return None
+    if path is None:
+        numbered = (Path(f"{stem}-{n}.png") for n in itertools.count(2))
+        options = itertools.chain([Path(f"{stem}.png")], numbered)
+        return next(option for option in options if overwrite or not option.exists())
+    require_choice(path.suffix.lower(), (".png", ".pdf", ".svg"), "ending for --plot")
+    if path.exists() and not overwrite:
+        raise ArgumentError(f"{path} already exists. Choose another --plot, or add --overwrite.")
+    return path
+
+
+def with_nulls(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: with_nulls(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [with_nulls(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
