@@ -132,9 +132,10 @@ def in_results(results: Any, series: bool) -> Found:
             name = f"{group}.{variable}".lstrip(".")
             time = next((axis for axis in samples.dims if axis.startswith("time")), None)
             if "interval" in samples.dims:
+                seconds = samples.attrs.get("units") == "second"
                 for own, values in _lines(name, samples, "interval"):
                     times = values if series else np.cumsum([0, *values]) if len(values) else ()
-                    yield from offer(own, [times], series=series)
+                    yield from offer(own, [times], series=series, seconds=seconds)
             elif series and time:
                 for own, values in _lines(name, samples, time):
                     yield from offer(own, [values], series=True)
