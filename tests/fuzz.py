@@ -3,6 +3,7 @@
 python tests/fuzz.py SECONDS [SEED]
 """
 
+import io
 import random
 import re
 import sys
@@ -11,6 +12,10 @@ import time
 import traceback
 import warnings
 from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy.io import savemat
 
 import distal as dl
 from distal.units import ms, mV
@@ -105,9 +110,31 @@ def try_file(chance, folder):
     read(path)
 
 
+def written(name, write, value):
+    content = io.BytesIO()
+    write(content, value)
+    return name, content.getvalue()
+
+
+TIMES = np.arange(1, 30) ** 1.5
 READERS = [
     (FORMATS / "checkpoint-1.zip", dl.Simulation.load),
     (FORMATS / "results-1.nc", dl.storage.read_results),
+    (FORMATS / "results-1.nc", dl.io.read_trains),
+    (
+        ("trials.csv", b"Task\ncoh;correct;RT (ms)\n" + b"0,1;1;512\n0,2;0;430,5\n" * 9),
+        dl.io.read_trials,
+    ),
+    (
+        ("spikes.csv", b"# cell 1\nneuron,trial,time\n" + b"1,1,0.5\n1,1,0.75\n2,2,1e-1\n"),
+        dl.io.read_trains,
+    ),
+    (written("spikes.npy", np.save, TIMES), dl.io.read_trains),
+    (written("spikes.mat", savemat, {"times": TIMES}), dl.io.read_trains),
+    (
+        written("spikes.xlsx", lambda to, table: table.to_excel(to), pd.Series(TIMES, name="time")),
+        dl.io.read_trains,
+    ),
 ]
 
 
@@ -117,7 +144,7 @@ def main(seconds, seed=0):
     deadline = time.monotonic() + seconds
     with tempfile.TemporaryDirectory() as folder:
         while time.monotonic() < deadline:
-            trial = chance.choices([try_text, try_file], [5, 1])[0](chance, Path(folder))
+            trial = chance.choices([try_text, try_file], [2, 1])[0](chance, Path(folder))
             given = next(trial)
             try:
                 next(trial, None)

@@ -8,7 +8,6 @@ import csv
 import os
 import re
 import warnings
-import zipfile
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import islice, takewhile
@@ -273,7 +272,10 @@ def _sheets(path: Path) -> dict[str, list[_Row]]:
                 # Some programs state a wrong extent, which would cut the rows short.
                 own.reset_dimensions()
                 sheets[own.title] = [row(*each) for each in enumerate(own.values, start=1)]
-    except (zipfile.BadZipFile, KeyError, ValueError, SyntaxError) as error:
+    except FileNotFoundError:
+        raise
+    # Damage surfaces as errors of many kinds.
+    except Exception as error:
         raise ArgumentError(
             f"{path} cannot be read as an xlsx workbook ({error}). Save it again as xlsx or CSV."
         ) from None

@@ -1,7 +1,5 @@
 """Trains in NumPy and MATLAB files. Neither format says what unit its numbers have."""
 
-import zipfile
-import zlib
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +16,8 @@ def in_numpy(path: Path, series: bool) -> Found:
         with path.open("rb") as file:
             content = np.load(file, allow_pickle=False)
             arrays = {path.stem: content} if isinstance(content, np.ndarray) else dict(content)
-    except (ValueError, EOFError, OSError, zipfile.BadZipFile) as error:
+    # Damage surfaces as errors of many kinds.
+    except Exception as error:
         # NumPy's own message recommends loading the pickle.
         reason = "it is damaged or holds Python objects" if "pickle" in str(error) else error
         raise ArgumentError(
@@ -31,7 +30,6 @@ def in_numpy(path: Path, series: bool) -> Found:
 def in_matlab(path: Path, series: bool) -> Found:
     import h5py
     from scipy.io import loadmat
-    from scipy.io.matlab import MatReadError
 
     try:
         if h5py.is_hdf5(path):
@@ -39,7 +37,8 @@ def in_matlab(path: Path, series: bool) -> Found:
                 variables = _from_hdf5(file)
         else:
             variables = loadmat(path, simplify_cells=True, appendmat=False)
-    except (MatReadError, ValueError, TypeError, IndexError, OSError, zlib.error) as error:
+    # Damage surfaces as errors of many kinds.
+    except Exception as error:
         raise ArgumentError(
             f"{path} cannot be read as a MATLAB file ({error}). Save it again from MATLAB."
         ) from None

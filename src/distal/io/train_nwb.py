@@ -25,7 +25,10 @@ def in_nwb(path: Path, series: bool, ignore_trials: bool) -> Found:
             observed = _ragged(units, "obs_intervals") if "obs_intervals" in units else None
             trials = None if ignore_trials else _spans(file, "intervals/trials")
             invalid = _spans(file, "intervals/invalid_times")
-    except (OSError, KeyError) as error:
+    except ArgumentError:
+        raise
+    # Damage surfaces as errors of many kinds.
+    except Exception as error:
         raise ArgumentError(
             f"{path} cannot be read as an NWB 2 file ({error}). Check that it was copied whole."
         ) from None
