@@ -29,13 +29,14 @@ import numpy as np
 from distal.runtime.counts import event_counters
 from distal.runtime.maths import functions
 from distal.runtime.noise import generators, pick
-from distal.runtime.primitives import fma, kernel, select
+from distal.runtime.primitives import fma, helper, kernel, select
 from distal.runtime.tiles import FAILED, ORIGIN, ROW, RUNNING, SLOT_IDENTITY, SLOT_STATUS, STOPPED
 from distal.runtime.tiles import apply_changes, collect, load, retire
 
 real, tiny = np.{0}, float(np.finfo(np.{0}).tiny)
 globals().update(functions("{0}") | generators("{0}") | event_counters("{0}"))
 
+{2}
 @kernel
 def advance({1}):
 '''
@@ -89,7 +90,9 @@ def generate(plan: Plan, layout: Layout, variant: Variant) -> Program:
 
     signature = ", ".join([COMMON_ARGUMENTS, *out.arguments])
     return Program(
-        _HEADER.format(plan.precision, signature) + "\n".join(out.lines[1:]) + "\n",
+        _HEADER.format(plan.precision, signature, out.shared.source())
+        + "\n".join(out.lines[1:])
+        + "\n",
         list(out.arguments.values()),
         out.constants,
         aligned(out.length),
@@ -150,8 +153,8 @@ def _write_step(out: Writer, draws: dict[sympy.Symbol, int], flag_count: int) ->
         if population.model.spike_times is not None:
             _write_timetable(out, population)
     for projection in projections:
-        out.line(f"# {projection.name}: equations and update")
-        cpu_synapses.write_advance(out, projection)
+        with out.section(f"{projection.name}: equations and update"):
+            cpu_synapses.write_advance(out, projection)
     out.line(f"flagged, examined, kept = collect(flags, words, {flag_count // 64}, found), 0, 0")
     for number, population in enumerate(populations):
         out.line(f"# {population.name}: reset", f"first_{number} = kept")
@@ -161,8 +164,8 @@ def _write_step(out: Writer, draws: dict[sympy.Symbol, int], flag_count: int) ->
         out.pause()
     for event, write in (("post", cpu_synapses.write_on_post), ("pre", cpu_synapses.write_on_pre)):
         for projection in projections:
-            out.line(f"# {projection.name}: on_{event}")
-            write(out, projection)
+            with out.section(f"{projection.name}: on_{event}"):
+                write(out, projection)
 
 
 def _place_draws(plan: Plan) -> tuple[dict[sympy.Symbol, int], int]:

@@ -12,6 +12,7 @@ from contextlib import ExitStack, contextmanager
 import sympy
 
 from distal.compiler.block import FLAG, HEALTH, Block
+from distal.compiler.cpu_sharing import SharedCode
 from distal.compiler.emitter import Emitter
 from distal.compiler.layout import Field, Layout
 from distal.compiler.names import ELAPSED, END, INDEX, MIDDLE, START, is_draw
@@ -19,6 +20,7 @@ from distal.compiler.plan import Plan
 from distal.equations import Place
 
 _STEP_FRACTIONS = {START: 0.0, MIDDLE: 0.5, END: 1.0}
+_MOST_PROJECTIONS_IN_PLACE = 4
 CLOCK = "(slots[ORIGIN, slot] + n)"
 
 
@@ -34,6 +36,7 @@ class Writer:
         self.buffered: dict[sympy.Symbol, int] = {}
         """Where in the noise buffer the draws lie that the present loop takes from there."""
         self.flag_lane = ""
+        self.shared = SharedCode(self.width)
         self._fixed_side, self._draw_step = "", CLOCK
         self._varying, self._depth, self._temporaries = varying, 0, itertools.count()
 
@@ -47,6 +50,17 @@ class Writer:
             self._depth += 1
         yield
         self._depth -= len(headers)
+
+    @contextmanager
+    def section(self, title: str) -> Iterator[None]:
+        """The code of one projection. It is written in place unless there are many."""
+        start, indent = len(self.lines), 4 * self._depth
+        yield
+        body = [line[indent:] for line in self.lines[start:]]
+        del self.lines[start:]
+        if body and len(self.plan.projections) > _MOST_PROJECTIONS_IN_PLACE:
+            body = [self.shared.call(body, self.arguments)]
+        self.line(*[f"# {title}"] * bool(body), *body)
 
     @contextmanager
     def each_replica(self) -> Iterator[None]:
