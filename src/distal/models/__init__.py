@@ -6,6 +6,7 @@ Keyword arguments set parameters by name. `Model.replace` changes anything else.
 from distal.models.binary_synapses import BinarySynapses
 from distal.models.circuits import decision_circuit, wong_wang_circuit
 from distal.models.inputs import dopamine, lorenz, ornstein_uhlenbeck, poisson, spike_source
+from distal.models.modulation import cascade_stdp, michaelis_menten_dopamine
 from distal.models.neurons import (
     fast_spiking,
     hodgkin_huxley,
@@ -26,6 +27,7 @@ from distal.models.synapses import (
 __all__ = [
     "BinarySynapses",
     "alpha_synapse",
+    "cascade_stdp",
     "decision_circuit",
     "dopamine",
     "dopamine_stdp",
@@ -35,6 +37,7 @@ __all__ = [
     "izhikevich",
     "leaky_integrate_and_fire",
     "lorenz",
+    "michaelis_menten_dopamine",
     "ornstein_uhlenbeck",
     "poisson",
     "regular_spiking",
