@@ -1,6 +1,16 @@
 """Izhikevich (2007): the distal reward problem, solved by dopamine-gated STDP."""
 
-from distal.studies.distal_reward import one_synapse
+from distal.studies.distal_reward import (
+    dopamine_shift,
+    extensions,
+    instrumental,
+    omission,
+    one_synapse,
+    pavlovian,
+    punishment,
+    reward_delay,
+    timing,
+)
 from distal.studies.experiment import Study
 
 STUDY = Study(
@@ -11,7 +21,19 @@ STUDY = Study(
         "In a network of 1000 noisy neurons, nearly simultaneous spikes mark a synapse for about a "
         "second, and dopamine that arrives in that time turns the mark into a change of weight. "
         "The learning gain is that of the author's program, ten times what the paper's equations "
-        "imply. Excitatory weights start at 0.1 mV, as the paper's figures suggest."
+        "imply. Excitatory weights start at 0.1 mV, as the paper's figures suggest. Sections and "
+        "claims marked as ours go beyond the paper: for them, reproduced means only that our "
+        "criterion is met."
     ),
-    experiments=(one_synapse.EXPERIMENT,),
+    experiments=(
+        one_synapse.EXPERIMENT,
+        pavlovian.EXPERIMENT,
+        instrumental.EXPERIMENT,
+        dopamine_shift.EXPERIMENT,
+        punishment.EXPERIMENT,
+        timing.EXPERIMENT,
+        extensions.EXPERIMENT,
+        reward_delay.EXPERIMENT,
+        omission.EXPERIMENT,
+    ),
 )
