@@ -163,6 +163,16 @@ def test_bad_input_is_refused_before_anything_runs(task, options, phrase):
     assert not sim.t.magnitude.any() and not sim.run(5 * second).counts("cells").any()
 
 
+@pytest.mark.parametrize(
+    ("variable", "phrase"), [("dopamine.d", "subexpression"), ("plastic.w", "made of synapses")]
+)
+def test_a_reward_that_cannot_be_given_is_refused_before_it_is_earned(variable, phrase):
+    sim, answers = learner(), {"A": "motor", "B": "senses"}
+    with pytest.raises(dl.ArgumentError, match=phrase):
+        train(sim, 1, Pulse("senses.v", 0), answers, reward=Pulse(variable, 0))
+    assert not sim.t.magnitude.any()
+
+
 def test_a_network_is_not_a_simulation():
     with pytest.raises(dl.ArgumentError, match=r"needs a dl\.Simulation"):
         condition(dl.Network())

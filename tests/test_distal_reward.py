@@ -25,7 +25,8 @@ from distal.studies.distal_reward import (
     timing,
 )
 from distal.studies.distal_reward.pairings import PairingTask
-from distal.units import mV
+from distal.units import ms, mV, second, uM
+from helpers import simulate
 
 
 def run(module, **options):
@@ -63,6 +64,13 @@ def test_the_extensions_match_their_closed_forms(tmp_path):
     assert set(verdicts(extensions, data).values()) == {"reproduced"}
     swapped = data.assign_coords(trace=data.trace.values[::-1], uptake=data.uptake.values[::-1])
     assert set(verdicts(extensions, swapped).values()) == {"failed"}
+
+
+def test_saturating_uptake_returns_to_the_tonic_level_from_both_sides():
+    sim = simulate(dl.models.michaelis_menten_dopamine(tonic=0.05 * uM), dt=1 * ms, replicas=2)
+    sim["cell.phasic"] = [[0.5], [-0.5]] * uM
+    sim.run(8 * second)
+    assert sim["cell.d"].m_as(uM) == pytest.approx(0.05, rel=1e-6)
 
 
 def test_each_pairing_earns_one_reward():

@@ -55,6 +55,8 @@ class Input:
         self._sim, self._variable, self._clock = sim, pulse.variable, Clock(sim)
         present, self._unit = units.split(sim[pulse.variable], what)
         self._neurons = _picked(pulse.neurons, present.shape, what)
+        # Scheduling for no replica changes nothing, and refuses what a pulse cannot add to.
+        sim.schedule(pulse.variable, add=0, neurons=[0], replicas=[])
         amount = units.magnitude(pulse.amount, self._unit, f"{what}'s amount")
         if not np.isfinite(amount).all():
             raise ArgumentError(f"{what}'s amount must be finite, but got {pulse.amount}.")

@@ -29,40 +29,32 @@ def run(seed: int, progress: Progress, trials: int = 18_000) -> xr.Dataset:
     pre, shown = cortex.ends(sim)[0], {time: stimuli[name] for time, name in SHOWN.items()}
     # By (set, replica, synapse). Inhibitory members have no plastic synapses to count.
     outputs = np.array([list(map(np.isin, pre, cells)) for cells in sets.values()])
-    before, tables, times, of_sets, of_all = (
-        responses.raster(sim, shown, 1, "before"),
-        [],
-        [],
-        [],
-        [],
-    )
-    for block in range(BLOCKS + 1):
-        weights = cortex.weights(sim)
-        of_sets.append([weights.mean(axis=1, where=own) for own in outputs])
-        of_all.append(weights.mean(axis=1))
+    before = responses.raster(sim, shown, 1, "before")
+    tables, times, history = [], [sim.t.m_as(second)], [cortex.weights(sim)]
+    for block in range(BLOCKS):
+        table = tasks.pavlovian(
+            sim,
+            stimuli,
+            rewarded="S1",
+            reward=cortex.reward(condition != "no reward"),
+            readout="cells",
+            trials=trials // BLOCKS,
+            yoked=condition == "yoked",
+            progress=conditions.part(progress, block, BLOCKS),
+        )
+        tables.append(table)
         times.append(sim.t.m_as(second))
-        if block < BLOCKS:
-            tables.append(
-                tasks.pavlovian(
-                    sim,
-                    stimuli,
-                    rewarded="S1",
-                    reward=cortex.reward(condition != "no reward"),
-                    readout="cells",
-                    trials=trials // BLOCKS,
-                    yoked=condition == "yoked",
-                    progress=conditions.part(progress, block, BLOCKS),
-                )
-            )
+        history.append(cortex.weights(sim))
+    of_sets = [[weights.mean(axis=1, where=own) for own in outputs] for weights in history]
     late = pd.concat(tables[-LATE_BLOCKS:]).pivot_table("response", "stimulus", "replica")
     counts = [
         [np.histogram(w, EDGES)[0] for w in (w[own], w)]
-        for w, own in zip(weights, outputs[0], strict=True)
+        for w, own in zip(history[-1], outputs[0], strict=True)
     ]
     return xr.Dataset(
         {
             "set_weight": (("block", "set", "replica"), np.array(of_sets), MILLIVOLTS),
-            "mean_weight": (("block", "replica"), np.array(of_all), MILLIVOLTS),
+            "mean_weight": (("block", "replica"), np.mean(history, axis=2), MILLIVOLTS),
             "time": (("block", "replica"), np.array(times), SECONDS),
             "response": (("set", "replica"), late.reindex(list(sets)).to_numpy()),
             "histogram": (("replica", "synapses", "bin"), np.array(counts)),
