@@ -230,7 +230,8 @@ EXPERIMENT = Experiment(
     ),
     caption=(
         "The rasters are of the first network, and the rest are means over networks. Gaps vary "
-        "between trials, so histograms are aligned on the nearest cue."
+        "between trials, so histograms are aligned on the nearest cue. The leading cue comes to "
+        "set off a burst in all four groups, not in VTAp alone."
     ),
     run=run,
     claims=claims,
