@@ -175,7 +175,7 @@ def draw(data: xr.Dataset) -> Figure:
         smooth = lead.rolling(trial=min(WINDOW, lead.size), center=True).mean()
         leads.plot(data.trial, smooth, color=conditions.COLOURS[name], label=name)
     answers.set(ylabel="Fraction of 20 trials", ylim=(0, 1.2), yticks=np.linspace(0, 1, 6))
-    leads.set(ylabel="P(A) - P(B), over 50 trials", ylim=(-1, 1))
+    leads.set(ylabel="P(A) - P(B), over 50 trials", ylim=(-1.5, 1.05), yticks=np.linspace(-1, 1, 5))
     inputs.set(ylabel="Summed weight for a cell (mV)", ylim=(0, None))
     for ax, where in ((answers, "upper right"), (leads, "lower left"), (inputs, "lower right")):
         ax.axvline(data.sizes["trial"] / 2, color=style.GREY, linewidth=0.8, linestyle=":")
