@@ -3,6 +3,8 @@ from pathlib import Path
 
 import pytest
 
+import distal as dl
+
 ROOT = Path(__file__).parents[1]
 BLOCK = re.compile(r"^```python\n(.*?)^```", re.DOTALL | re.MULTILINE)
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
@@ -24,3 +26,11 @@ def test_examples_run(page, tmp_path, monkeypatch):
 def test_links_lead_somewhere():
     links = [(p, to) for p in PAGES for to in re.findall(r"\]\(([^)#:]+)[)#]", text(p))]
     assert [(page.name, to) for page, to in links if not (page.parent / to).exists()] == []
+
+
+def test_every_public_name_is_in_the_reference():
+    reference = text(ROOT / "docs" / "api.md") + text(ROOT / "docs" / "models.md")
+    names = [name for name in vars(dl.Simulation) if not name.startswith("_")]
+    for module in (dl, dl.analysis, dl.io, dl.models, dl.plot, dl.tasks):
+        names += module.__all__
+    assert [name for name in names if not re.search(rf"`{name}[`(]", reference)] == []

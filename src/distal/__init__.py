@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from distal import analysis, io, models, plot, storage, tasks, units
+    from distal import analysis, io, models, plot, storage, studies, tasks, units
     from distal.equations import Model, Synapse
     from distal.errors import (
         ArgumentError,
@@ -56,6 +56,7 @@ __all__ = [
     "models",
     "plot",
     "storage",
+    "studies",
     "sweep",
     "tasks",
     "units",

@@ -8,9 +8,12 @@ import typer
 from distal.cli.fit import fit
 from distal.cli.predict import predict
 from distal.cli.reproduce import reproduce
+from distal.cli.run import list_experiments, run
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 app.command()(reproduce)
+app.command("list")(list_experiments)
+app.command()(run)
 app.command()(fit)
 app.command()(predict)
 

@@ -1,8 +1,8 @@
 """What the subcommands share: errors without tracebacks, progress, plot files and JSON."""
 
-import itertools
 import math
 import sys
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -36,13 +36,19 @@ def progress_bars() -> Iterator[Callable[[str], Reporter]]:
 
         def start(title: str) -> Reporter:
             task, quarters = bars.add_task(title, total=1), -1
+            first: tuple[float, float] | None = None
 
             def report(fraction: float) -> None:
-                nonlocal quarters
+                nonlocal quarters, first
+                first = (fraction, time.monotonic()) if fraction and not first else first
                 bars.update(task, completed=fraction)
                 if not console.is_terminal and int(4 * fraction) > quarters:
                     quarters = int(4 * fraction)
-                    print(f"{title} {25 * quarters}%", file=sys.stderr, flush=True)
+                    left = ""
+                    if first and first[0] < fraction < 1:
+                        pace = (time.monotonic() - first[1]) / (fraction - first[0])
+                        left = f", about {pace * (1 - fraction):.0f} s left"
+                    print(f"{title} {fraction:.0%}{left}", file=sys.stderr, flush=True)
 
             report(0)
             return report
@@ -59,9 +65,9 @@ def plot_path(
     if no_plot or (as_json and path is None):
         return None
     if path is None:
-        numbered = (Path(f"{stem}-{n}.png") for n in itertools.count(2))
-        options = itertools.chain([Path(f"{stem}.png")], numbered)
-        return next(option for option in options if overwrite or not option.exists())
+        from distal.storage import unused_name
+
+        return Path(f"{stem}.png") if overwrite else unused_name(Path(f"{stem}.png"))
     require_choice(path.suffix.lower(), (".png", ".pdf", ".svg"), "ending for --plot")
     if path.exists() and not overwrite:
         raise ArgumentError(f"{path} already exists. Choose another --plot, or add --overwrite.")

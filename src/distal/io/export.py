@@ -95,17 +95,29 @@ def write_nwb(
 
 def _units(pynwb: Any, trains: list[_Train], dt: float) -> Any:
     # Whole columns at once: adding units one by one takes time that grows with their square.
-    column, index = pynwb.core.VectorData, pynwb.core.VectorIndex
-    times = column("spike_times", "In seconds", np.concatenate([each.times for each in trains]))
-    spans = column("obs_intervals", "When recorded", np.array([(t.start, t.stop) for t in trains]))
-    columns = [
-        times,
-        index("spike_times_index", np.cumsum([len(each.times) for each in trains]), times),
-        spans,
-        index("obs_intervals_index", np.arange(1, len(trains) + 1), spans),
-        column("population", "The population's name", [each.population for each in trains]),
-        column("neuron", "The index within the population", [each.neuron for each in trains]),
-    ]
+    columns = []
+    for name, description, data, lengths in (
+        (
+            "spike_times",
+            "In seconds",
+            np.concatenate([t.times for t in trains]),
+            [len(t.times) for t in trains],
+        ),
+        (
+            "obs_intervals",
+            "When recorded",
+            np.array([(t.start, t.stop) for t in trains]),
+            [1] * len(trains),
+        ),
+        ("population", "The population's name", [t.population for t in trains], None),
+        ("neuron", "The index within the population", [t.neuron for t in trains], None),
+    ):
+        columns.append(
+            values := pynwb.core.VectorData(name=name, description=description, data=data)
+        )
+        if lengths:
+            ends = np.cumsum(lengths)
+            columns.append(pynwb.core.VectorIndex(name=f"{name}_index", data=ends, target=values))
     ids = list(range(len(trains)))
     return pynwb.misc.Units(name="units", id=ids, columns=columns, resolution=dt)
 

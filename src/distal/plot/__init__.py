@@ -4,6 +4,7 @@ from distal.plot.choices import chronometric, first_passage, fit, psychometric, 
 from distal.plot.dynamics import basins, bifurcations, fixed_points, nullclines, vector_field
 from distal.plot.prediction import predictability, return_map
 from distal.plot.recordings import raster, traces
+from distal.plot.sweeps import sweep
 from distal.plot.trials import learning_curve
 
 __all__ = [
@@ -20,6 +21,7 @@ __all__ = [
     "raster",
     "reaction_times",
     "return_map",
+    "sweep",
     "traces",
     "vector_field",
 ]

@@ -1,7 +1,7 @@
 """Our own files. See docs/formats.md."""
 
 from distal.storage.checkpoints import read_checkpoint, read_checkpoint_label, write_checkpoint
-from distal.storage.files import refuse_existing, replacing
+from distal.storage.files import refuse_existing, replacing, unused_name
 from distal.storage.parts import chain, next_name
 from distal.storage.results import read_parts, read_results, versions, write_results
 from distal.storage.trees import Samples, group_node, merged
@@ -20,6 +20,7 @@ __all__ = [
     "read_results",
     "refuse_existing",
     "replacing",
+    "unused_name",
     "versions",
     "write_checkpoint",
     "write_results",

@@ -1,6 +1,7 @@
 """Atomic writes."""
 
 import glob
+import itertools
 import os
 import shutil
 import tempfile
@@ -14,6 +15,12 @@ from distal.errors import ArgumentError, StorageError
 def refuse_existing(path: Path, overwrite: bool) -> None:
     if path.exists() and not overwrite:
         raise ArgumentError(f"{path} already exists. Choose another name, or pass overwrite=True.")
+
+
+def unused_name(path: Path) -> Path:
+    """The path itself, or else the first free one with -2, -3 and so on before its ending."""
+    numbered = (path.with_stem(f"{path.stem}-{number}") for number in itertools.count(2))
+    return next(option for option in itertools.chain([path], numbered) if not option.exists())
 
 
 @contextmanager

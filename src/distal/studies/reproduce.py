@@ -10,10 +10,11 @@ from pathlib import Path
 import jinja2
 
 from distal.errors import ArgumentError
-from distal.storage import replacing, write_results
+from distal.storage import replacing, unused_name, write_results
 from distal.studies.experiment import Claim, Experiment, Progress, Study
 
 REPORT = "report.html"
+_DEFAULT_FOLDER = Path("distal-report")
 
 
 @dataclass(frozen=True)
@@ -27,9 +28,7 @@ class Finding:
 def prepare_folder(folder: Path | None, studies: Sequence[Study], overwrite: bool) -> Path:
     """Settle where to write before any work is done. By default, that is a new folder."""
     if folder is None:
-        numbered = (Path(f"distal-report-{n}") for n in itertools.count(2))
-        options = itertools.chain([Path("distal-report")], numbered)
-        folder = next(option for option in options if overwrite or not option.exists())
+        folder = _DEFAULT_FOLDER if overwrite else unused_name(_DEFAULT_FOLDER)
     paths = [folder / REPORT, *(p for study in studies for p in (folder / study.name).glob("*"))]
     if not overwrite and (existing := next((path for path in paths if path.exists()), None)):
         raise ArgumentError(f"{existing} already exists. Choose another --out, or add --overwrite.")

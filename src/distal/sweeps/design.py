@@ -39,6 +39,12 @@ class Design:
             or self.replicas.dtype.kind not in "iu"
         ):
             raise ArgumentError(f"replicas must be a count or a list of ids, but got {replicas!r}.")
+        axes = (
+            {} if self.is_table else {name: values for name, (values, _) in self.settings.items()}
+        )
+        for name, values in (axes | {"replicas": self.replicas}).items():
+            if len(np.unique(values)) < len(values):
+                raise ArgumentError(f"{name!r} repeats a value. Give each once.")
         sizes = {name: len(values) for name, (values, _) in self.settings.items()}
         self.sizes = ({"setting": len(over)} if self.is_table else sizes) | {
             "replica": len(self.replicas)

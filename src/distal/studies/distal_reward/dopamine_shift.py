@@ -28,7 +28,7 @@ SHOWN = {0.2: "CS2", 1.2: "CS1", 2.2: "US"}
 _COLOURS = {"US": style.GREY, "CS1": style.BLUE, "CS2": style.ORANGE}
 
 
-def _network() -> Network:
+def network() -> Network:
     net, release = cortex.network(), models.static_synapse("phasic", 0.004 * uM)
     net.connect(
         "release", net.populations["cells"][GROUPS["VTAp"]], "dopamine", release, AllToAll()
@@ -36,11 +36,15 @@ def _network() -> Network:
     return net
 
 
-def run(seed: int, progress: Progress, trials: int = 100) -> xr.Dataset:
-    sim, condition = conditions.side_by_side(_network(), NETWORKS, seed)
-    sim.write("release.w", 0 * uM, replicas=condition == "no reward")
+def make_us_innate(sim: Simulation) -> None:
     innate = cortex.between(sim, GROUPS["US"], GROUPS["VTAp"])
     sim["plastic.w"] = np.where(innate, 4, cortex.weights(sim)) * mV
+
+
+def run(seed: int, progress: Progress, trials: int = 100) -> xr.Dataset:
+    sim, condition = conditions.side_by_side(network(), NETWORKS, seed)
+    sim.write("release.w", 0 * uM, replicas=condition == "no reward")
+    make_us_innate(sim)
     sim.record(Record("cells.spikes", neurons=GROUPS["VTAp"]))
     tables, extras = [], dict[str, Any]()
     for number, names in enumerate(PHASES):

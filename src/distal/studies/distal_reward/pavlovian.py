@@ -1,11 +1,14 @@
 """Experiment 2: of 100 stimuli in a continuous stream, the rewarded one comes to stand out."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 import xarray as xr
 from matplotlib.figure import Figure
 
 from distal import tasks
+from distal.simulation import Simulation
 from distal.studies import style
 from distal.studies.distal_reward import conditions, cortex, responses
 from distal.studies.distal_reward.conditions import MILLIVOLTS, SECONDS, listing, only, span
@@ -20,11 +23,15 @@ SHOWN = {0.1: "S7", 0.3: "S42", 0.5: "S1", 0.7: "S88", 0.9: "S23"}
 EDGES = np.linspace(0, 4, 21)
 
 
+def draw_sets(sim: Simulation) -> dict[str, Any]:
+    draws = sim.random("sets")
+    return {f"S{k + 1}": draws.choice(cortex.CELLS, SET_SIZE, replace=False) for k in range(SETS)}
+
+
 def run(seed: int, progress: Progress, trials: int = 18_000) -> xr.Dataset:
     """At a mean interval of 0.2 s, 18,000 trials take an hour."""
     sim, condition = conditions.side_by_side(cortex.network(), NETWORKS, seed)
-    draws = sim.random("sets")
-    sets = {f"S{k + 1}": draws.choice(cortex.CELLS, SET_SIZE, replace=False) for k in range(SETS)}
+    sets = draw_sets(sim)
     stimuli = {name: cortex.stimulus(cells) for name, cells in sets.items()}
     pre, shown = cortex.ends(sim)[0], {time: stimuli[name] for time, name in SHOWN.items()}
     # By (set, replica, synapse). Inhibitory members have no plastic synapses to count.
