@@ -25,13 +25,17 @@ PEERS = {
 }
 PEERS |= dict.fromkeys(("cobahh", "brunel", "song_stdp", "wang_decision"), ("brian2_examples",))
 # Each simulator draws its own noise and wiring, so outputs can agree only within the standard
-# deviation between seeds. These are distal's, over 30 seeds.
+# deviation between seeds. These are distal's, over 30 seeds, or 16 for the examples.
 SPREAD = {
     "decision": {"p_a": 0.0056},
     "hh": {"rate_hz": 0.13},
     "dastdp": {"rate_hz": 0.0039, "mean_w": 0.0021, "sd_w": 0.0024},
     "closed_loop": {"rate_hz": 0.18, "mean_w": 0.049},
     "cuba": {"rate_hz": 0.22},
+    "cobahh": {"rate_hz": 2.2, "cv": 0.04},
+    "brunel": {"rate_hz": 0.21, "synchrony": 0.018},
+    "song_stdp": {"rate_hz": 0.44, "mean_w": 0.0013, "strong": 0.0066},
+    "wang_decision": {"rest_hz": 0.39, "stimulus_hz": 1.6, "memory_hz": 4.1, "loser_hz": 0.17},
 }
 # NEST pairs all spikes where the others pair the nearest, so only its rate is comparable.
 ONLY = {("dastdp", "nest"): ["rate_hz"]}
@@ -106,7 +110,7 @@ def main() -> None:
                 "" if name == "distal" else "yes" if same else "NO",
             )
         table.add_section()
-    Console(width=130).print(table)
+    Console(width=160).print(table)
     sys.exit(not all_agree)
 
 

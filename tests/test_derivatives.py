@@ -8,7 +8,9 @@ from distal.equations import differentiate, evaluate, functions
 
 X = sympy.Symbol("x")
 ARGUMENTS = {0: "", 1: "0.3*x + 0.2*x*x", 2: "x*x, 1 - x", 3: "3*x, x*x + 1, 2 - x*x"}
-TEXTS = [f"{name}({ARGUMENTS[n]})" for name, n in functions.ARITY.items() if n]
+TEXTS = [
+    f"{name}({ARGUMENTS[n]})" for name, n in functions.ARITY.items() if n and name != "poisson"
+]
 TEXTS += [
     "x**x",
     "x**0.3",

@@ -274,3 +274,9 @@ def test_bad_input_is_explained(call, message):
 def test_importing_the_package_leaves_the_heavy_libraries_alone():
     code = "import sys, distal.analysis; print({'sympy', 'numba', 'matplotlib'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_a_poisson_count_is_analysed_as_its_mean():
+    model = dl.Model("dx/dt = (poisson(0.3 + 0.5*x) - x)/second : 1")
+    points = dl.analysis.fixed_points(model, within={"x": (0, 2)})
+    assert points["x"].tolist() == pytest.approx([0.6]) and points["stable"].all()

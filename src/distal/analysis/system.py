@@ -9,7 +9,7 @@ import sympy
 from sympy.printing.str import StrPrinter
 
 from distal import units
-from distal.equations import Model, Place, Term, differentiate, evaluate
+from distal.equations import Model, Place, Term, differentiate, evaluate, functions
 from distal.errors import ArgumentError, ModelError, require_choice
 from distal.units import Floats
 
@@ -171,7 +171,7 @@ def _ends(name: str, given: Any, unit: units.Unit) -> Floats:
 def _without_noise(expression: sympy.Expr) -> sympy.Expr:
     kinds = {symbol: Place.of(symbol).name.partition(":")[0] for symbol in expression.free_symbols}
     means = {s: sympy.S(_MEAN_DRAWS[kind]) for s, kind in kinds.items() if kind in _MEAN_DRAWS}
-    return expression.xreplace(means)
+    return expression.replace(functions.all_events, lambda _, mean, __: mean).xreplace(means)
 
 
 def _compiled(

@@ -47,13 +47,14 @@ def _polynomial(context: Any, x: Any, coefficients: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         point, table = arguments
         terms = [builder.extract_value(table, k) for k in range(len(coefficients))]
-        # Estrin's scheme: its short dependency chain is what a lone replica waits for.
-        while len(terms) > 1:
-            pairs = zip(terms[::2], terms[1::2], strict=False)
-            odd_one = terms[-1:] if len(terms) % 2 else []
-            terms = [builder.fma(high, point, low) for low, high in pairs] + odd_one
-            point = builder.fmul(point, point)
-        return terms[0]
+        # Horner's rule over pairs of terms: one more multiplication, and half the waiting.
+        pairs = zip(terms[::2], terms[1::2], strict=False)
+        odd_one = terms[-1:] if len(terms) % 2 else []
+        *lower, total = [builder.fma(high, point, low) for low, high in pairs] + odd_one
+        square = builder.fmul(point, point)
+        for term in reversed(lower):
+            total = builder.fma(total, square, term)
+        return total
 
     return x(x, coefficients), generate
 
