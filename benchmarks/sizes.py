@@ -1,6 +1,6 @@
 """How time and memory grow: one network from 1000 cells up to 100,000, with 1000 synapses each.
 
-Building includes compiling, unless the kernel is cached from an earlier run. It needs Linux.
+Run it twice: the first time, building includes compiling. It needs Linux.
 """
 
 import multiprocessing

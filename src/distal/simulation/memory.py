@@ -180,6 +180,8 @@ class Memory:
         if not plan.fresh_frame:
             return
         rows = np.unique(rows[self.view(Place(name, "#age"))[rows, 0] > 0])
+        if not len(rows):
+            return
         for side, block in plan.rebase.items():
             # With a side, the elements are that side's neurons, and no synapse is looked at.
             selection = Selection(plan.ends[side].name if side else name, rows)
@@ -266,8 +268,12 @@ class Memory:
         home = self.plan.projections[place.group].shared.get(place.symbol)
         if home is None:
             return False
-        whole = len(np.unique(self.indices(selection)[0])) == self.size(place.group)
-        if whole and len(self.indices(selection)) == 1 and values.shape[1] == 1:
+        picked = selection.elements
+        whole = picked is None or (
+            picked.shape[1] == self.size(place.group)
+            and (np.sort(picked) == np.arange(picked.shape[1])).all()
+        )
+        if whole and values.shape[1] == 1:
             self.view(home)[selection.rows] = values
             return True
         everyone = Selection(place.group, self.all_rows)

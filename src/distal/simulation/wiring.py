@@ -101,10 +101,19 @@ class Wiring:
 
     @cached_property
     def incoming(self) -> Indices:
-        lines = []
-        for line, targets in enumerate(self._target_lines()):
-            synapses = np.argsort(_narrow(targets), kind="stable").astype(np.uint32)
-            lines.append(np.stack([synapses, self._sources(line)[synapses]], axis=1).ravel())
+        from scipy.sparse import csr_array
+
+        lines, size = [], self._projection.target.population.size
+        for starts, targets in zip(self.tables.starts, self._target_lines(), strict=True):
+            # Transposing is a counting sort, whose time grows only in proportion to the synapses.
+            parts = (
+                np.arange(len(targets), dtype=np.int32),
+                targets.view(np.int32),
+                starts.view(np.int32),
+            )
+            by_target = csr_array(parts, shape=(len(starts) - 1, size)).tocsc()
+            pairs = np.stack([by_target.data, by_target.indices], axis=1, dtype=np.int32)
+            lines.append(pairs.ravel().view(np.uint32))
         return _stacked(lines)
 
     @cached_property
