@@ -239,7 +239,7 @@ def test_task_draws_have_their_distributions():
     count = 20_000
     stream = ramps(replicas=count).random("task")
     assert stats.kstest(stream.uniform(1 * second, 3000 * ms).m, "uniform", (1, 2)).pvalue > 1e-3
-    assert stats.kstest(stream.normal(1, 2), "norm", (1, 2)).pvalue > 1e-3
+    assert stats.kstest(stream.normal(1, 2), stats.norm(1, 2).cdf).pvalue > 1e-3
     shares = [0.1, 0, 0.2, 0.7]
     for drawn, expected in (
         (stream.integers(4), [0.25] * 4),

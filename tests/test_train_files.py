@@ -238,3 +238,13 @@ def test_retina_and_sorted_units(recordings):
 
     assert sizes("retina_08_spikes-1.mat") == {"SpikesLow": 749, "SpikesHigh": 968}
     assert sizes("A8604-211122.nwb") == {"6": 11019, "191": 4689, "206": 5643}
+
+
+def test_a_matlab_file_with_a_wrong_type_code_is_refused(tmp_path):
+    path = tmp_path / "spikes.mat"
+    savemat(path, {"t": np.arange(1.0, 30)})
+    content = bytearray(path.read_bytes())
+    content[content.index(np.float64(1).tobytes()) - 8] = 200
+    path.write_bytes(content)
+    with pytest.raises(dl.DistalError, match="cannot be read as a MATLAB file"):
+        dl.io.read_trains(path)

@@ -55,11 +55,15 @@ def _print_table(claims: list[dict[str, str]]) -> None:
 
     for study in dict.fromkeys(claim["study"] for claim in claims):
         table = Table(title=study, title_justify="left", box=box.HORIZONTALS, show_lines=True)
-        table.add_column("Id", no_wrap=True)
-        for heading in ("Claim", "Paper", "Measured", "Criterion"):
-            table.add_column(heading, overflow="fold")
-        table.add_column("Verdict", no_wrap=True)
+        table.add_column("Id and verdict", no_wrap=True)
+        table.add_column("Claim", overflow="fold")
+        # Six columns would leave a few letters each in a narrow terminal.
         for claim in (claim for claim in claims if claim["study"] == study):
-            cells = (Text(claim[key]) for key in ("id", "claim", "paper", "measured", "criterion"))
-            table.add_row(*cells, Text(claim["verdict"], _COLOURS[claim["verdict"]]))
+            verdict = Text.assemble(
+                claim["id"], "\n", (claim["verdict"], _COLOURS[claim["verdict"]])
+            )
+            details = (
+                f"\n{k.capitalize()}: {claim[k]}" for k in ("paper", "measured", "criterion")
+            )
+            table.add_row(verdict, Text.assemble((claim["claim"], "bold"), *details))
         Console().print(table)

@@ -90,7 +90,7 @@ def write_nwb(
     with importlib.import_module("h5py").File(content, "w") as target:
         pynwb.NWBHDF5IO(file=target, mode="w").write(file)
     with replacing(Path(path)) as draft:
-        draft.write_bytes(content.getbuffer())
+        draft.write_bytes(content.getvalue())
 
 
 def _units(pynwb: Any, trains: list[_Train], dt: float) -> Any:

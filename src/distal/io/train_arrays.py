@@ -1,5 +1,7 @@
 """Trains in NumPy and MATLAB files. Neither format says what unit its numbers have."""
 
+import subprocess
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +29,14 @@ def in_numpy(path: Path, series: bool) -> Found:
     return _in_variables(arrays, series)
 
 
+def _require_no_crash(path: Path) -> None:
+    """A wrong type code makes SciPy's reader crash its process, so another process goes first."""
+    trial = "import contextlib, sys, scipy.io\nwith contextlib.suppress(Exception): "
+    trial += "scipy.io.loadmat(sys.argv[1], appendmat=False)"
+    if subprocess.run([sys.executable, "-P", "-c", trial, path], capture_output=True).returncode:
+        raise ValueError("it is damaged")
+
+
 def in_matlab(path: Path, series: bool) -> Found:
     import h5py
     from scipy.io import loadmat
@@ -36,6 +46,7 @@ def in_matlab(path: Path, series: bool) -> Found:
             with h5py.File(path, "r") as file:
                 variables = _from_hdf5(file)
         else:
+            _require_no_crash(path)
             variables = loadmat(path, simplify_cells=True, appendmat=False)
     # Damage surfaces as errors of many kinds.
     except Exception as error:

@@ -46,7 +46,7 @@ def write_results(
             )
             data.dump_to_store(store, encoding={name: {"fletcher32": True} for name in numeric})
     with replacing(Path(path)) as draft:
-        draft.write_bytes(content.getbuffer())
+        draft.write_bytes(content.getvalue())
 
 
 def read_results(path: str | os.PathLike[str]) -> "xr.DataTree":
