@@ -1,14 +1,46 @@
 import os
+import shutil
+import subprocess
+import warnings
 from pathlib import Path
 
 import pytest
 
+from distal.simulation import default_device
+
 os.environ.setdefault("MPLBACKEND", "Agg")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--device", default="cpu", help="cuda runs every simulation on the GPU")
+
+
+def has_gpu():
+    program = shutil.which("nvidia-smi")
+    return bool(program) and b"GPU 0" in subprocess.run([program, "-L"], capture_output=True).stdout
 
 
 def pytest_configure(config):
     # Kernels are cached beside pytest's own cache, and not among the user's.
     os.environ.setdefault("DISTAL_CACHE_DIR", str(config.rootpath / ".pytest_cache" / "kernels"))
+    if config.getoption("device") == "cpu" and not has_gpu():
+        os.environ.setdefault("NUMBA_ENABLE_CUDASIM", "1")
+    default_device.set(config.getoption("device"))
+
+
+@pytest.fixture
+def gpu(monkeypatch):
+    """The module of the card, or else of the CUDA simulator, which is then watched for races."""
+    pytest.importorskip("numba_cuda")
+    from distal.simulation import gpu
+
+    if gpu.SIMULATED:
+        import races
+
+        races.install(monkeypatch)
+        # The simulator computes with NumPy's scalars, which warn where a card would not.
+        warnings.filterwarnings("ignore", ".* encountered in ")
+    return gpu
 
 
 @pytest.fixture

@@ -43,6 +43,10 @@ class NumericalError(DistalError, ArithmeticError):
         return type(self), (str(self), self.reasons)
 
 
+class DeviceError(DistalError, RuntimeError):
+    """There is no GPU, or the simulation does not fit on it."""
+
+
 class SweepError(DistalError, RuntimeError):
     """No member of a sweep succeeded."""
 

@@ -12,7 +12,7 @@ import sympy
 from sympy import Expr
 
 from distal.compiler.block import FLAG, Block, finite, is_local
-from distal.compiler.exponentials import shared_exponentials
+from distal.compiler.exponentials import flattened, shared_exponentials
 from distal.compiler.names import Names
 from distal.equations import Assignment, Place, evaluate
 from distal.equations import functions as fn
@@ -36,6 +36,8 @@ class Addressing(Protocol):
     def load_constant(self, expression: Expr) -> tuple[str, bool]: ...
 
     def store(self, symbol: sympy.Symbol, value: str) -> str: ...
+
+    def added(self, terms: Sequence[str]) -> str: ...
 
     def temporary(self) -> str: ...
 
@@ -119,9 +121,12 @@ class Emitter:
         if call.func is fn.select:
             condition, a, b = call.args
             return f"select({self.truth(condition)}, {self.number(a)}, {self.number(b)})"
+        if call.func in (fn.exp, fn.bernoulli):
+            exponent = self.number(flattened(call.args[0], self._names.owner))
+            if (power := fn.exp(call.args[0])) in self._cheaper:
+                return f"bernoulli_given({exponent}, {self.number(power)})"
+            return f"{call.func.__name__}({exponent})"
         arguments = [self.number(argument) for argument in call.args]
-        if call.func is fn.bernoulli:
-            arguments.append(self.number(fn.exp(call.args[0])))
         if call.func in _OPERATORS:
             return _OPERATORS[call.func].format(*arguments)
         return f"{call.func.__name__}({', '.join(arguments)})"
@@ -159,7 +164,8 @@ class Emitter:
                 products.append(factors)
             else:
                 plain.append(term)
-        total = " + ".join(map(self.number, plain)) or self._product(products.pop())
+        sources = [self.number(term) for term in plain]
+        total = self._memory.added(sources) if plain else self._product(products.pop())
         for *others, last in products:
             total = self._bind(f"fma({self._product(others)}, {self.number(last)}, {total})")
         return total if products else self._bind(total)

@@ -1,6 +1,6 @@
-"""Computes related exponentials once: five of the six in Hodgkin-Huxley are powers of one."""
+"""Cheaper exponentials. Five of the six in Hodgkin-Huxley, for example, are powers of one."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 
 import sympy
 
@@ -30,6 +30,30 @@ def shared_exponentials(
         else:
             bases.append(u)
     return cheaper
+
+
+def flattened(exponent: sympy.Expr, is_constant: Callable[[sympy.Expr], object]) -> sympy.Expr:
+    """A chain of gains and offsets, such as a (b (x + y) - c), as one product for each variable.
+
+    That keeps the absolute error, which is all that matters in an exponent, but not the relative.
+    """
+    products = 0
+
+    def terms(node: sympy.Expr, gain: sympy.Expr) -> Iterator[tuple[sympy.Expr, sympy.Expr]]:
+        nonlocal products
+        for term in sympy.Add.make_args(node):
+            factors = sympy.Mul.make_args(term)
+            scale = sympy.Mul(*filter(is_constant, factors))
+            rest = sympy.Mul(*(factor for factor in factors if not is_constant(factor)))
+            products += rest != 1 and scale not in (1, -1)
+            yield from terms(rest, gain * scale) if rest.is_Add else [(rest, gain * scale)]
+
+    gains: dict[sympy.Expr, sympy.Expr] = {}
+    for variable, gain in terms(exponent, sympy.S.One):
+        gains[variable] = gains.get(variable, 0) + gain
+    if products <= len(gains.keys() - {sympy.S.One}) or not all(map(is_constant, gains.values())):
+        return exponent
+    return sympy.Add(*(gain * variable for variable, gain in gains.items()))
 
 
 def _slope_and_rest(argument: sympy.Expr) -> tuple[sympy.Expr, sympy.Expr]:

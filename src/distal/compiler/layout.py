@@ -52,16 +52,19 @@ class Layout:
             if projection.projection.is_delayed:
                 self._add_counters(name, "head", "tail", "delay")
 
-    def place_after(self, length: int, size: int) -> Field:
-        if self.width > 1 or size < _ALIGNMENT:
-            return Field(length, size)
-        offset = aligned(length)
-        # Arrays that lie a power of two apart compete for the same cache sets.
-        return Field(offset + _ALIGNMENT * (size % 256 == 0), size)
+    def padded(self, size: int) -> int:
+        """The cells that a field takes. Loops may run over all, to end on a whole vector."""
+        return size if self.width > 1 or size < _ALIGNMENT else aligned(size)
+
+    def place_after(self, length: int, size: int) -> tuple[Field, int]:
+        """A new field, and the length of the row with it."""
+        if self.width == 1 and size >= _ALIGNMENT:
+            # Arrays that lie a power of two apart compete for the same cache sets.
+            length = aligned(length) + _ALIGNMENT * (aligned(size) % 256 == 0)
+        return Field(length, size), length + self.padded(size)
 
     def _add(self, group: str, name: str, size: int) -> None:
-        field = self.fields[group, name] = self.place_after(self.length, size)
-        self.length = field.cells.stop
+        self.fields[group, name], self.length = self.place_after(self.length, size)
 
     def _add_counters(self, group: str, *names: str) -> None:
         for name in names:

@@ -13,6 +13,7 @@ from distal.compiler.names import END, Names, ordered
 from distal.compiler.sums import SumPlan
 from distal.equations import TIME, Assignment, Place
 from distal.errors import ModelError
+from distal.network import Pairs
 
 SIDES = ("pre", "post")
 
@@ -80,6 +81,20 @@ class ProjectionPlan:
         return bool(
             any(blocks) or self._variables or self.projection.is_delayed or not self.sums.totals
         )
+
+    def is_independent(self, block: Block, fixed: str) -> bool:
+        """Whether the synapses of one cell, on the side `fixed`, can run the block in any order."""
+        stored = [place for place in map(Place.of, block.stored()) if place.side]
+        if any(place.side == fixed for place in stored) or (stored and self._repeats_pairs()):
+            return False
+        used = {Place.of(s) for _, value in block.assignments for s in value.free_symbols}
+        return not any(a[:2] == b[:2] and a.side != b.side for a in stored for b in used)
+
+    def _repeats_pairs(self) -> bool:
+        rule = self.projection.rule
+        if not isinstance(rule, Pairs):
+            return False
+        return len(np.unique(rule.pre * self.ends["post"].size + rule.post)) < len(rule.pre)
 
     def _check_targets(self, kind: str, assignments: list[Assignment]) -> None:
         for (target, _), statement in zip(assignments, self.model.statements[kind], strict=True):

@@ -11,19 +11,18 @@ from typing import Any
 import numpy as np
 
 from distal.runtime import maths
-from distal.runtime.primitives import helper, inline, select
+from distal.runtime.target import Target
 
 _TERMS = 10
 # Above this mean, counting up from zero is slow and its first term underflows in float32.
 _LARGEST_SMALL_MEAN = 30
 
 
-@helper
 def _search(mean: float, uniform: float) -> float:
     if not 0 <= mean < 1e12:
         return math.nan
     # Less than 1e-15 of the probability lies further below the mean than this.
-    count = max(0.0, np.floor(mean - 8 * math.sqrt(mean)))
+    count = float(max(0, int(mean - 8 * math.sqrt(mean))))
     term = (
         math.exp(count * math.log(mean) - mean - math.lgamma(count + 1))
         if count
@@ -38,9 +37,10 @@ def _search(mean: float, uniform: float) -> float:
 
 
 @cache
-def event_counters(precision: str) -> dict[str, Any]:
+def event_counters(precision: str, target: Target) -> dict[str, Any]:
     real: Any = np.dtype(precision).type
-    exp = maths.functions(precision)["exp"]
+    inline, select, search = target.inline, target.select, target.helper(_search)
+    exp = maths.functions(precision, target)["exp"]
 
     @inline
     def few_events(mean: float, uniform: float) -> Any:
@@ -55,6 +55,6 @@ def event_counters(precision: str) -> dict[str, Any]:
 
     @inline
     def all_events(few: float, mean: float, uniform: float) -> Any:
-        return few if few < _TERMS else real(_search(np.float64(mean), np.float64(uniform)))
+        return few if few < _TERMS else real(search(np.float64(mean), np.float64(uniform)))
 
     return {"few_events": few_events, "all_events": all_events}

@@ -5,12 +5,14 @@ constant is cast to the working precision.
 """
 
 import math
+from collections.abc import Callable
 from functools import cache
 from typing import Any
 
 import numpy as np
 
-from distal.runtime.primitives import fma, inline, polynomial, select
+from distal.runtime import primitives
+from distal.runtime.target import Function, Target
 
 # fmt: off
 _FITS = {
@@ -45,13 +47,20 @@ _ROUNDER = 1.5 * 2.0**52
 
 
 @cache
-def functions(precision: str) -> dict[str, Any]:
-    """The functions for "float64" or "float32", compiled when a kernel first uses them."""
+def functions(precision: str, target: Target = primitives) -> dict[str, Any]:
+    """The functions for "float64" or "float32", compiled when a kernel first uses them.
+
+    `target` is the module with one device's primitives.
+    """
     real: Any = np.dtype(precision).type
-    found = _basic(real)
+    found = _basic(real, target)
     for family in (_exponentials, _logarithms, _trigonometric):
-        found |= family(real)
+        found |= family(real, target)
     return found
+
+
+def _primitives(target: Target) -> tuple[Callable[[Any], Function], Any, Any, Any]:
+    return target.inline, target.fma, target.select, target.polynomial
 
 
 def _named(*compiled: Any) -> dict[str, Any]:
@@ -71,7 +80,9 @@ def _log2_parts(real: Any) -> tuple[Any, Any]:
     return high, real(_LOG2[0] - float(high) + _LOG2[1])
 
 
-def _basic(real: Any) -> dict[str, Any]:
+def _basic(real: Any, target: Target) -> dict[str, Any]:
+    inline, select, floor = target.inline, target.select, target.library["floor"]
+
     def minimum(a: float, b: float) -> Any:
         return select((b < a) | (b != b), b, a)
 
@@ -82,15 +93,15 @@ def _basic(real: Any) -> dict[str, Any]:
         return select(x > 0, real(1), select(x < 0, real(-1), x))
 
     def remainder(x: float, y: float) -> Any:
-        return x - y * np.floor(x / y)
+        return x - y * floor(x / y)
 
-    borrowed = ("sqrt", "floor", "ceil", "trunc", "arcsin", "arccos", "arctan")
     own = _named(*map(inline, (minimum, maximum, sign, remainder)))
-    return own | {name: getattr(np, name) for name in borrowed} | {"absolute": abs}
+    return own | target.library | {"absolute": abs}
 
 
 @cache
-def _exponentials(real: Any) -> dict[str, Any]:
+def _exponentials(real: Any, target: Target) -> dict[str, Any]:
+    inline, fma, select, polynomial = _primitives(target)
     bits, info, fit = _bits_type(real), np.finfo(real), _fit(real, "exp")
     mantissa, (log2_high, log2_low) = info.nmant, _log2_parts(real)
     # Adding this rounds to an integer k, and leaves the exponent field of 2^(k-1) in the low bits.
@@ -112,7 +123,7 @@ def _exponentials(real: Any) -> dict[str, Any]:
     @inline
     def exp(x: float) -> Any:
         half_scale, p = reduce(x)
-        return half_scale * fma(p, real(2), real(2))
+        return real(2) * fma(half_scale, p, half_scale)
 
     @inline
     def expm1(x: float) -> Any:
@@ -124,8 +135,13 @@ def _exponentials(real: Any) -> dict[str, Any]:
         return select(x == 0, real(1), expm1(x) / x)
 
     @inline
-    def bernoulli(x: float, exp_x: float) -> Any:
-        """x / (exp(x) - 1). Taking exp(x) lets a model share it between rates."""
+    def bernoulli(x: float) -> Any:
+        """x / (exp(x) - 1)."""
+        return select(x == 0, real(1), x / expm1(x))
+
+    @inline
+    def bernoulli_given(x: float, exp_x: float) -> Any:
+        """The same, for a model that has exp(x) at hand as a power of another exponential."""
         near_zero = fma(x * x, polynomial(x * x, series), fma(x, real(-0.5), real(1)))
         return select(abs(x) < series_reach, near_zero, x / (exp_x - real(1)))
 
@@ -144,15 +160,16 @@ def _exponentials(real: Any) -> dict[str, Any]:
         e = exp(abs(x))
         return real(0.5) * (e + real(1) / e)
 
-    return _named(exp, expm1, exprel, bernoulli, tanh, sinh, cosh)
+    return _named(exp, expm1, exprel, bernoulli, bernoulli_given, tanh, sinh, cosh)
 
 
 @cache
-def _logarithms(real: Any) -> dict[str, Any]:
+def _logarithms(real: Any, target: Target) -> dict[str, Any]:
+    inline, fma, select, polynomial = _primitives(target)
     bits, info, fit = _bits_type(real), np.finfo(real), _fit(real, "log")
     mantissa, (log2_high, log2_low) = info.nmant, _log2_parts(real)
     root_half, tiny = real(math.sqrt(0.5)).view(bits), info.tiny
-    exp = _exponentials(real)["exp"]
+    exp, floor = _exponentials(real, target)["exp"], target.library["floor"]
 
     @inline
     def log_of_normal(x: float) -> Any:
@@ -186,14 +203,15 @@ def _logarithms(real: Any) -> dict[str, Any]:
     @inline
     def power(x: float, y: float) -> Any:
         size = exp(y * log(abs(x)))
-        odd = np.floor(real(0.5) * y) != real(0.5) * y
-        of_negative = select(np.floor(y) == y, select(odd, -size, size), real(np.nan))
+        odd = floor(real(0.5) * y) != real(0.5) * y
+        of_negative = select(floor(y) == y, select(odd, -size, size), real(np.nan))
         return select(y == 0, real(1), select(x < 0, of_negative, size))
 
     return _named(log_of_normal, log, log10, log1p, power)
 
 
-def _trigonometric(real: Any) -> dict[str, Any]:
+def _trigonometric(real: Any, target: Target) -> dict[str, Any]:
+    inline, fma, select, polynomial = _primitives(target)
     sin_fit, cos_fit = _fit(real, "sin"), _fit(real, "cos")
 
     @inline

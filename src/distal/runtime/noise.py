@@ -11,54 +11,41 @@ import numpy as np
 
 from distal.runtime import maths
 from distal.runtime.philox import philox
-from distal.runtime.primitives import fma, inline, select
+from distal.runtime.target import Target
 
 STEPS_PER_BLOCK = 4
-_philox = inline(philox)
 _TWO_TO_52 = np.float64(2.0**52).view(np.uint64)
 
 
-@inline
-def _words(key: int, element: int, replica: int, step: int) -> Any:
-    return _philox(np.uint64(key), np.uint64(element), np.uint64(replica), np.uint64(step >> 2))
-
-
-@inline
-def pick(numbers: Any, step: int) -> Any:
-    odd = (step & 1) != 0
-    early, late = select(odd, numbers[1], numbers[0]), select(odd, numbers[3], numbers[2])
-    return select((step & 2) != 0, late, early)
-
-
-@inline
-def _fraction(word: Any) -> Any:
-    """(word + 1/2) / 2^32. It goes through the bits because AVX2 cannot convert 64-bit integers."""
-    return fma(np.uint64(word | _TWO_TO_52).view(np.float64), 2.0**-32, 2.0**-33 - 2.0**20)
-
-
 @cache
-def generators(precision: str) -> dict[str, Any]:
+def generators(precision: str, target: Target) -> dict[str, Any]:
     """A normal number is made in three stages, which vectorise best as three loops."""
     real: Any = np.dtype(precision).type
-    log, sincos = (maths.functions(precision)[f] for f in ("log_of_normal", "sincos_near_zero"))
+    inline, fma, select, words = target.inline, target.fma, target.select, target.inline(philox)
+    found = maths.functions(precision, target)
+    log, sincos = found["log_of_normal"], found["sincos_near_zero"]
+    sqrt, floor = found["sqrt"], found["floor"]
     below_one = np.nextafter(real(1), real(0))
 
     @inline
     def open_unit(word: Any) -> Any:
-        value = real(_fraction(word))
+        """(word + 1/2) / 2^32, through the bits because AVX2 cannot convert 64-bit integers."""
+        shifted = np.uint64(word | _TWO_TO_52).view(np.float64)
+        value = real(fma(shifted, 2.0**-32, 2.0**-33 - 2.0**20))
         # Only float32 can round up to 1; the test is gone from the float64 code.
         return value if below_one > 1 - 2.0**-33 else select(value < below_one, value, below_one)
 
     @inline
     def uniforms(key: int, element: int, replica: int, step: int) -> Any:
-        a, b, c, d = _words(key, element, replica, step)
+        block = np.uint64(step >> 2)
+        a, b, c, d = words(np.uint64(key), np.uint64(element), np.uint64(replica), block)
         return open_unit(a), open_unit(b), open_unit(c), open_unit(d)
 
     @inline
     def box_muller(logarithm: float, turn: float) -> Any:
         # The angle lies within a quarter turn, which the quadrant then mirrors over the circle.
-        radius, quadrant = np.sqrt(real(-2) * logarithm), np.floor(real(4) * turn)
-        angle = fma(fma(turn, real(4), -quadrant), real(math.pi / 2), real(-math.pi / 4))
+        radius, quadrant = sqrt(real(-2) * logarithm), floor(real(4) * turn)
+        angle = fma(real(4) * turn - quadrant, real(math.pi / 2), real(-math.pi / 4))
         sine, cosine = sincos(angle)
         swap, radius = (
             abs(quadrant - real(2)) == real(1),
@@ -72,4 +59,10 @@ def generators(precision: str) -> dict[str, Any]:
         (w, x), (y, z) = box_muller(log(a), b), box_muller(log(c), d)
         return w, x, y, z
 
-    return {"uniforms": uniforms, "normals": normals, "box_muller": box_muller}
+    @inline
+    def pick(numbers: Any, step: int) -> Any:
+        odd = (step & 1) != 0
+        early, late = select(odd, numbers[1], numbers[0]), select(odd, numbers[3], numbers[2])
+        return select((step & 2) != 0, late, early)
+
+    return {"uniforms": uniforms, "normals": normals, "box_muller": box_muller, "pick": pick}

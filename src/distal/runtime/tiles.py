@@ -2,7 +2,7 @@
 
 Between runs each replica is one row of `state` and one of `counters`. A tile holds up to `width`
 replicas side by side, with cell c of slot k at ``c * width + k``. When `width` is 1, the tile is
-the row itself and nothing is copied.
+the row itself and nothing is copied. Each kernel compiles these functions for its own device.
 """
 
 from typing import Any
@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from distal.runtime.primitives import helper
+from distal.runtime.primitives import nonzero_bits, trailing_zeros
 
 Array = NDArray[Any]
 
@@ -25,7 +25,6 @@ STEP, CELL, REPLACES = range(3)
 FLUSH_PERIOD = 1024
 
 
-@helper
 def load(
     rows: Array, first: int, width: int, state: Array, counters: Array, tile: Array, slots: Array
 ) -> int:
@@ -36,7 +35,7 @@ def load(
             break
         live += 1
     # Spare slots copy a replica, so that the lanes which pad a vector compute harmless numbers.
-    for slot in range(min(width, (live + 15) & -16)):
+    for slot in range(min(width, (live + 31) & -32)):
         row = rows[first + min(slot, live - 1)]
         slots[ROW, slot], slots[ORIGIN, slot] = row, counters[row, CLOCK]
         slots[SLOT_IDENTITY, slot], slots[SLOT_STATUS, slot] = counters[row, IDENTITY], RUNNING
@@ -46,7 +45,6 @@ def load(
     return live
 
 
-@helper
 def retire(
     steps: int,
     limit: int,
@@ -73,7 +71,6 @@ def retire(
     return live
 
 
-@helper
 def apply_changes(
     steps: int,
     limit: int,
@@ -110,22 +107,13 @@ def apply_changes(
     return limit
 
 
-@helper
-def collect(flags: Array, words: Array, blocks: int, found: Array) -> int:
-    """List and clear the set flags in `blocks` blocks of 64. `found` needs one spare place.
-
-    `words` is `flags` seen eight at a time. Spikes are rare, so most of it is passed over.
-    """
-    count = 0
-    for block in range(np.uint64(blocks)):
-        first, merged = block * np.uint64(8), np.uint64(0)
-        for word in range(np.uint64(8)):
-            merged |= words[first + word]
-        if merged:
-            for word in range(first, first + np.uint64(8)):
-                if words[word]:
-                    for lane in range(word * np.uint64(8), word * np.uint64(8) + np.uint64(8)):
-                        found[np.uint64(count)] = lane
-                        count += flags[lane]
-                    words[word] = 0
-    return count
+def collect(flags: Array, blocks: int, found: Array) -> int:
+    """On a CPU, list and clear the set flags in `blocks` blocks of 64."""
+    count = np.uint64(0)
+    for first in range(0, 64 * blocks, 64):
+        bits = nonzero_bits(flags, first)
+        while bits:
+            lane = np.uint64(first) + trailing_zeros(bits)
+            found[count], flags[lane] = lane, 0
+            count, bits = count + np.uint64(1), bits & (bits - np.uint64(1))
+    return int(np.int64(count))

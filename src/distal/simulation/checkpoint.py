@@ -13,6 +13,7 @@ from distal.errors import ArgumentError
 from distal.network import describe, rebuild
 from distal.runtime import tiles
 from distal.simulation.arguments import Grid
+from distal.simulation.devices import Device
 from distal.simulation.engine import Engine
 from distal.simulation.memory import Memory
 from distal.simulation.players import Player
@@ -48,7 +49,7 @@ def save(
         "wiring": {n: tuple(w.tables) for n, w in memory.wiring.items() if w.is_drawn},
         "players": {place[:2]: vars(player) for place, player in engine.players.items()},
         "parameters": {place[:2]: value for place, value in memory.parameters.items()},
-        "variables": {place[:2]: memory.view(place) for place in _stored(memory)},
+        "variables": {place[:2]: np.asarray(memory.view(place)) for place in _stored(memory)},
         "in_flight": {name: engine.queues.in_flight(name) for name in engine.queues.rings},
         "scheduled": [vars(each) | {"place": each.place[:2]} for each in engine.schedule.pending()],
         "recorders": _recorders(engine),
@@ -60,7 +61,7 @@ def save(
 
 
 def load(
-    path: Path, threads: int, folder: Path | None
+    path: Path, threads: int, device: Device, folder: Path | None
 ) -> tuple[Engine, Counter[str], dict[str, Any]]:
     saved = read_checkpoint(path)
     unshared = [Place(*place) for place in saved["unshared"]]
@@ -69,6 +70,7 @@ def load(
         Grid(units.attach(saved["dt"], units.SECOND)),
         saved["initial_seed"],
         saved["replicas"],
+        device,
         {name: Tables(*tables) for name, tables in saved["wiring"].items()},
     )
     memory.seed, memory.clocks[:] = saved["seed"], saved["clocks"]

@@ -1,51 +1,30 @@
-"""Calls the kernel: keeps it and its constants current, and shares replicas among threads."""
+"""Keeps the kernel and its constants current, and takes rounds until a run is done."""
 
-import time
 import warnings
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from contextvars import ContextVar
-from dataclasses import dataclass
 from typing import Any
 
-import numba
 import numpy as np
 import sympy
 
-from distal.compiler import Kernel, Plan, Program, Variant, generate, load_kernel
+from distal.compiler import Program, Variant, generate, load_kernel
 from distal.equations import DT, Place, functions
 from distal.errors import ArgumentError
 from distal.runtime import tiles
 from distal.runtime.philox import stream_key
-from distal.simulation.arguments import Integers, aligned_zeros
+from distal.simulation.arguments import Integers
+from distal.simulation.cpu_rounds import CpuRounds
 from distal.simulation.memory import Memory, Selection
 from distal.simulation.players import Player
 from distal.simulation.queues import Queues
-from distal.simulation.recording import Recorders, SpikeLog
+from distal.simulation.recording import Recorders
+from distal.simulation.rounds import Build, Condition, Rounds
 from distal.simulation.schedule import Schedule
 from distal.simulation.stream import Stream
-from distal.simulation.wiring import Tables
 
-# Python gets control back this often, for progress and Ctrl-C. Results do not depend on it.
-_ROUND_SECONDS = 0.1
-_WORTH_A_THREAD_SECONDS = 3e-4
 # Up to this size reading every parameter for each neuron costs little, and saves compiling again.
 _ALWAYS_VARYING = 256
-
-_CORES: int = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
-default_threads = ContextVar("default_threads", default=_CORES)
-"""The cores available, or 1 within a sweep whose workers already occupy them."""
-
-
-@dataclass(frozen=True)
-class _Build:
-    plan: Plan
-    variant: Variant
-    program: Program
-    kernel: Kernel
-
-    def __deepcopy__(self, memo: object) -> "_Build":
-        return self
+_NO_CONDITION = -1, np.zeros(0)
 
 
 class Engine:
@@ -58,18 +37,21 @@ class Engine:
         )
         self.players: dict[Place, Player] = {}
         self.stream: Stream | None = None
-        self._conditions: dict[str, tuple[int, Any]] = {}
+        self._conditions: dict[str, Condition] = {}
         self._shapes: tuple[sympy.Expr, ...] = ()
-        self._build: _Build | None = None
-        self._scratch: list[tuple[Any, ...]] = []
-        self._keys = np.zeros(0, np.int64)
-        self._pace = 1e-6 + 1e-8 * (memory.layout.length * memory.layout.width)
-        self._pace += 1e-8 * sum(
-            wiring.capacity for wiring in memory.wiring.values() if wiring.is_drawn
-        )
-        """Seconds for one tile to take one step: a cautious guess until it has been measured."""
+        self._build: Build | None = None
+        self.keys = np.zeros(0, np.int64)
+        """Those of the kernel's random streams."""
+        self.rounds = self._new_rounds()
 
-    def build(self) -> _Build:
+    def _new_rounds(self) -> Rounds:
+        if self.memory.device.name == "cpu":
+            return CpuRounds(self)
+        from distal.simulation.gpu_rounds import GpuRounds
+
+        return GpuRounds(self)
+
+    def build(self) -> Build:
         """The kernel for the recorders, conditions and parameters' shapes as they now are."""
         memory, old = self.memory, self._build
         varying = old.variant.varying if old else frozenset()
@@ -86,31 +68,31 @@ class Engine:
         samplers = tuple(recorder.sampler for recorder in self.recorders.samplers)
         variant = Variant(varying, samplers, tuple(self.players), self._shapes)
         if old is None or old.variant != variant or old.plan is not memory.plan:
-            program = generate(memory.plan, memory.layout, variant)
-            self.adopt(_Build(memory.plan, variant, program, load_kernel(program.source)))
+            program = generate(memory.plan, memory.layout, variant, memory.device.name)
+            self.adopt(Build(memory.plan, variant, program, load_kernel(program.source)))
         elif memory.changed_parameters:
             self._hoist(old.program, memory.changed_parameters)
         memory.changed_parameters = set()
         assert self._build is not None
         return self._build
 
-    def adopt(self, build: _Build | None = None) -> None:
+    def adopt(self, build: Build | None = None) -> None:
         """Lay out memory for a new kernel, or again for the present one after a copy."""
         if (build := build or self._build) is None:
             return
         memory, program, length = self.memory, build.program, self.memory.layout.length
-        state = aligned_zeros((len(memory.state), program.row_length), memory.layout.real)
+        state = memory.device.zeros((len(memory.state), program.row_length), memory.layout.real)
         state[:, :length] = memory.state[:, :length]
-        self._build, memory.state, self._scratch = None, state, []
+        self._build, memory.state = None, state
+        self.rounds.forget_scratch()
         keys = [stream_key(memory.seed, stream) for stream in program.streams]
-        self._keys = np.array(keys, dtype=np.uint64).view(np.int64)
+        self.keys = np.array(keys, dtype=np.uint64).view(np.int64)
         self._hoist(program, None)
         self._build = build
 
-    def condition(self, text: str | None) -> tuple[int, Any]:
-        """The number and the limits by which the kernel knows a stopping condition."""
+    def condition(self, text: str | None) -> Condition:
         if text is None:
-            return -1, np.zeros(0)
+            return _NO_CONDITION
         if not isinstance(text, str) or text not in self._conditions:
             shape, limits = self.memory.plan.condition(text)
             self._shapes += (shape,) * (shape not in self._shapes)
@@ -119,14 +101,14 @@ class Engine:
 
     def advance(
         self, ends: Integers, until: str | None, progress: Callable[[float], object] | None
-    ) -> Integers:
+    ) -> Any:
         """Run each replica that has not failed to its end or its stop; return the spike counts."""
         memory, condition = self.memory, self.condition(until)
         if progress is not None and not callable(progress):
             raise ArgumentError(f"progress must be a function, such as print, not {progress!r}.")
         status, clocks = memory.counters[:, tiles.STATUS], memory.clocks
-        counts = np.zeros((len(ends), memory.layout.neuron_count), np.int64)
-        total = (ends - clocks).sum()
+        counts = memory.device.zeros((len(ends), memory.layout.neuron_count), np.int64)
+        total = (ends - clocks).sum() if progress else 0
         if until is None and self.stream:
             self.stream.require_space(ends)
         elif until is None:
@@ -141,7 +123,10 @@ class Engine:
                 stops = np.minimum(stops, self.stream.make_room(active))
                 active = active[(clocks < stops)[active]]
             memory.counters[:, tiles.END] = stops
-            self._round(active, stops, condition, counts)
+            try:
+                self.rounds.take(self.build(), active, stops, condition, counts)
+            finally:
+                self.queues.make_room()
         if self.stream:
             self.stream.finish_run()
         if progress:
@@ -159,110 +144,9 @@ class Engine:
         memory = self.memory
         if memory.sums_are_stale:
             build, status = self.build(), memory.counters[:, tiles.STATUS].copy()
-            no_counts = np.zeros((0, 0), np.int64)
-            build.kernel.advance(
-                *self._arguments(
-                    build.program, 0, memory.all_rows, 0, self.condition(None), no_counts
-                )
-            )
+            no_counts = memory.device.zeros((1, 1), np.int64)
+            self.rounds.call(build, memory.all_rows, 0, _NO_CONDITION, no_counts)
             memory.counters[:, tiles.STATUS], memory.sums_are_stale = status, False
-
-    def _round(
-        self, active: Integers, stops: Integers, condition: tuple[int, Any], counts: Integers
-    ) -> None:
-        """About `_ROUND_SECONDS` of work, spent on few replicas so that they stay in the cache."""
-        build, clocks, width = self.build(), self.memory.clocks, self.memory.layout.width
-        remaining = (stops - clocks)[active]
-        affordable = int(_ROUND_SECONDS / self._pace) // 4 * 4 or 1
-        limit = min(int(remaining.max()), affordable)
-        work = limit * self._pace * -(-len(active) // width)
-        # Half a vector of replicas takes as long as a whole one.
-        most = len(active) if width == 1 else -(-len(active) // 8)
-        threads = max(1, min(self.threads, most, int(work / _WORTH_A_THREAD_SECONDS)))
-        if len(active) > (taken := threads * (affordable // limit) * width):
-            active = active[np.argsort(-remaining, kind="stable")[:taken]]
-        if width > 1:
-            active = active[np.argsort(clocks[active] & 3, kind="stable")]
-        for recorder in self.recorders.samplers:
-            recorder.reserve(np.minimum(stops, clocks + limit))
-        shares = [active] if threads == 1 else np.array_split(active, threads)
-        calls = [
-            self._arguments(build.program, worker, rows, limit, condition, counts)
-            for worker, rows in enumerate(shares)
-        ]
-        if not build.kernel.advance.signatures:
-            # Compile here, where Ctrl-C is heard, by running no replicas.
-            build.kernel.advance(active[:0], *calls[0][1:])
-        before, started = clocks[active], time.perf_counter()
-        try:
-            if threads == 1:
-                build.kernel.advance(*calls[0])
-            else:
-                # Leaving the block waits for the threads, even on Ctrl-C.
-                with ThreadPoolExecutor(threads - 1) as pool:
-                    others = [pool.submit(build.kernel.advance, *call) for call in calls[1:]]
-                    build.kernel.advance(*calls[0])
-                for other in others:
-                    other.result()
-        finally:
-            self.queues.make_room()
-        elapsed = time.perf_counter() - started
-        done = max(1, int((clocks[active] - before).max())) * -(-len(shares[0]) // width)
-        # A short call measures mostly overhead, and one slow call may be the machine's fault.
-        if elapsed < done * self._pace or elapsed > _ROUND_SECONDS / 10:
-            self._pace = min(elapsed / done, 4 * self._pace)
-
-    def _arguments(
-        self,
-        program: Program,
-        worker: int,
-        rows: Integers,
-        limit: int,
-        condition: tuple[int, Any],
-        counts: Integers,
-    ) -> tuple[Any, ...]:
-        memory, logs = self.memory, self.recorders.logs
-        if worker == len(self._scratch):
-            self._scratch.append(self._new_scratch(program))
-        if worker == len(logs):
-            logs.append(SpikeLog())
-        logs[worker].reserve(program.flag_count)
-        return (
-            *(rows, limit, *condition, memory.grid.steps_per_second, self._keys),
-            *(memory.state, memory.counters, self.schedule.changes, self.schedule.amounts),
-            *(counts, self.recorders.listen, logs[worker].entries, logs[worker].count),
-            *self._scratch[worker],
-            *(self._array(owner, role) for owner, role in program.arguments),
-        )
-
-    def _new_scratch(self, program: Program) -> tuple[Any, ...]:
-        layout = self.memory.layout
-        tile = aligned_zeros((program.row_length * layout.width * (layout.width > 1),), layout.real)
-        slots = aligned_zeros((tiles.SLOT_FIELDS, layout.width), np.int64)
-        noise = aligned_zeros((program.noise_length,), layout.real)
-        flags = aligned_zeros((program.flag_count,), np.uint8)
-        found = aligned_zeros((program.flag_count + 1,), np.uint32)
-        return tile, slots, noise, flags, flags.view(np.uint64), found
-
-    def _array(self, owner: Any, role: str) -> Any:
-        if isinstance(owner, int):
-            return getattr(self.recorders.samplers[owner], role)
-        if isinstance(owner, Place):
-            return getattr(self.players[owner], role)
-        if role == "values":
-            return self.memory.synapses[owner].reshape(len(self.memory.state), -1)
-        queues = self.queues
-        queued = {
-            "queue": queues.rings,
-            "queue_cursors": queues.cursors,
-            "timetable": queues.timetables,
-        }
-        if role in queued:
-            return queued[role][owner]
-        wiring = self.memory.wiring[owner]
-        if role in Tables._fields:
-            return getattr(wiring.tables, role)
-        return wiring.cells[role] if role in wiring.cells else getattr(wiring, role)
 
     def _hoist(self, program: Program, changed: set[Place] | None) -> None:
         memory, known = self.memory, dict[Any, Any]()

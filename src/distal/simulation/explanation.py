@@ -20,8 +20,7 @@ def account(engine: Engine) -> str:
         for variable, home in projection.shared.items():
             lines.append(f"  {Place.of(variable).name} is kept for each {home.side}synaptic neuron")
     lines += [
-        f"{len(memory.identities):,} replica(s) in {plan.precision}, up to {memory.layout.width} a "
-        f"tile, on up to {engine.threads} thread(s)",
+        f"{len(memory.identities):,} replica(s) in {plan.precision}, {engine.rounds.describe()}",
         f"memory: about {memory.estimate_bytes() / 1e6:,.2f} MB, plus recordings",
         f"source: {build.kernel.path}",
     ]

@@ -13,7 +13,8 @@ from distal.equations import DT, TIME, Place, evaluate
 from distal.errors import ArgumentError
 from distal.runtime import tiles
 from distal.runtime.philox import stream_key
-from distal.simulation.arguments import Grid, Integers, aligned_zeros, require_memory
+from distal.simulation.arguments import Grid, Integers, require_memory
+from distal.simulation.devices import Device
 from distal.simulation.draws import to_normal, uniforms
 from distal.simulation.wiring import Tables, Wiring
 from distal.units import Floats
@@ -33,7 +34,7 @@ class Selection:
     def of(self, array: Array) -> Array:
         """The selected part of a (replica, element) array. An axis of length 1 stays as it is."""
         if self.elements is None or array.shape[1] == 1:
-            return array if len(array) == 1 else array[self.rows]
+            return np.asarray(array) if len(array) == 1 else array[self.rows]
         return np.asarray(array[self.rows[:, None] if len(array) > 1 else 0, self.elements])
 
     def put(self, array: Array, values: Array) -> None:
@@ -47,18 +48,22 @@ class Memory:
         grid: Grid,
         seed: int,
         identities: Integers,
+        device: Device,
         drawn: Mapping[str, Tables] | None = None,
     ) -> None:
         self.grid, self.seed, self.identities = grid, seed, identities
         self.initial_seed = seed
         """A copy with new noise keeps the initial values, as it keeps the wiring."""
-        self.plan = plan
+        self.plan, self.device = plan, device
         self.layout = Layout(self.plan)
         self.all_rows = np.arange(count := len(identities))
+        device.admit(self.layout.neuron_count, self.estimate_bytes())
         require_memory(self.estimate_bytes(), "The simulation", "Use fewer replicas at a time.")
-        self.state = aligned_zeros((count, self.layout.length), self.layout.real)
+        self.state = device.zeros((count, self.layout.length), self.layout.real)
         self.counters = np.zeros(
-            (count, tiles.FIXED_COUNTERS + len(self.layout.counters)), np.int64
+            (count, tiles.FIXED_COUNTERS + len(self.layout.counters)),
+            np.int64,
+            device.counter_order,
         )
         self.counters[:, tiles.IDENTITY] = identities
         self.parameters = {
@@ -73,11 +78,10 @@ class Memory:
         }
         for name, tables in (drawn or {}).items():
             self.wiring[name].tables = tables
-        self.synapses: dict[str, Array] = {}
-        """For each projection, (replica, synapse, column)."""
+        self.synapses: dict[str, Any] = {}
+        """For each projection a row a replica, with each synapse's columns side by side."""
         for name, projection in self.plan.projections.items():
-            shape = (count, self.wiring[name].capacity, len(projection.columns))
-            self.synapses[name] = aligned_zeros(shape, self.layout.real)
+            self._allocate_synapses(name)
             self._renew_frame(name, self.all_rows)
             if projection.needs_wiring:
                 self.wiring[name].draw()
@@ -131,12 +135,12 @@ class Memory:
         wiring = self.wiring[selection.group]
         return selection.of(wiring.sources if side == "pre" else wiring.tables.targets)
 
-    def view(self, place: Place) -> Array:
-        """The stored (replica, element) array."""
+    def view(self, place: Place) -> Any:
+        """The stored (replica, element) array, on the device."""
         if field := self.layout.fields.get(place[:2]):
             return self.state[:, field.cells]
-        column = self.plan.projections[place.group].columns.index(place.name)
-        return self.synapses[place.group][:, :, column]
+        columns = self.plan.projections[place.group].columns
+        return self.synapses[place.group][:, columns.index(place.name) :: len(columns)]
 
     def evaluate(self, expression: sympy.Expr, selection: Selection, known: Any = None) -> Any:
         return evaluate(expression, lambda symbol: self._lookup(symbol, selection), known)
@@ -192,6 +196,10 @@ class Memory:
                 selection.put(self.view(Place.of(target)), known[target])
         self._renew_frame(name, rows)
 
+    def _allocate_synapses(self, name: str) -> None:
+        length = self.wiring[name].capacity * len(self.plan.projections[name].columns)
+        self.synapses[name] = self.device.zeros((len(self.identities), length), self.layout.real)
+
     def _renew_frame(self, name: str, rows: Integers) -> None:
         for variable, value in self.plan.projections[name].fresh_frame.items():
             self.view(Place(name, variable))[rows] = value
@@ -218,9 +226,12 @@ class Memory:
     def _write_parameter(self, place: Place, selection: Selection, values: Floats) -> None:
         old = self.parameters[place]
         uniform = old.shape[1] == values.shape[1] == 1 and selection.elements is None
-        new = np.empty((len(self.identities), 1 if uniform else self.size(*place[:2])))
-        new[:] = old
-        selection.put(new, values)
+        if uniform and len(values) == 1 and np.array_equal(selection.rows, self.all_rows):
+            new = np.array(values)
+        else:
+            new = np.empty((len(self.identities), 1 if uniform else self.size(*place[:2])))
+            new[:] = old
+            selection.put(new, values)
         self.parameters[place] = new[:, :1].copy() if (new == new[:, :1]).all() else new
         try:
             self._check_parameters(place.group)
@@ -228,7 +239,8 @@ class Memory:
         finally:
             self.parameters[place] = old
         if place.group in self.wiring:
-            self.rebase(place.group, np.flatnonzero((new != old).any(axis=1)))
+            changed = np.broadcast_to((new != old).any(axis=1), self.all_rows.shape)
+            self.rebase(place.group, np.flatnonzero(changed))
         self.parameters[place] = new
         self.changed_parameters.add(place)
 
@@ -283,9 +295,7 @@ class Memory:
             for name in self.plan.projections[place.group].columns
         }
         self.plan = self.plan.unsharing(place)
-        columns = self.plan.projections[place.group].columns
-        shape = (len(self.identities), self.size(place.group), len(columns))
-        self.synapses[place.group] = aligned_zeros(shape, self.layout.real)
-        for name in columns:
+        self._allocate_synapses(place.group)
+        for name in self.plan.projections[place.group].columns:
             self.view(Place(place.group, name))[:] = old.get(name, expanded)
         return False

@@ -2,18 +2,26 @@
 
 import math
 import os
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
+import numba
 import numpy as np
 
 from distal import units
 from distal.errors import ArgumentError, require_choice, require_count
 from distal.network import Network
 from distal.simulation.arguments import Grid, Integers
-from distal.simulation.engine import default_threads
+from distal.simulation.devices import Device, find_device
 
 MAX_REPLICAS = 2**26
+
+_CORES: int = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
+default_threads = ContextVar("default_threads", default=_CORES)
+"""The cores available, or 1 within a sweep whose workers already occupy them."""
+default_device = ContextVar("default_device", default="cpu")
+"""The command line sets it for whole studies."""
 
 
 def listed(items: Any) -> list[Any]:
@@ -31,9 +39,12 @@ def count_rows(selection: Any) -> int:
     return len(items) if len(items) and np.iterable(items[0]) else 1
 
 
-def check_threads(threads: int | None, device: str) -> int:
-    if require_choice(device, ("cpu", "cuda"), "device") == "cuda":
-        raise ArgumentError("This version of distal has no GPU kernels. Use device='cpu'.")
+def check_device(device: str | None) -> Device:
+    name = default_device.get() if device is None else device
+    return find_device(require_choice(name, ("cpu", "cuda"), "device"))
+
+
+def check_threads(threads: int | None) -> int:
     return require_count(
         default_threads.get() if threads is None else threads, "threads", most=4096
     )

@@ -1,5 +1,7 @@
 """Spikes that are on their way: those in delay lines, and those given in advance."""
 
+from typing import Any
+
 import numpy as np
 
 from distal.errors import ArgumentError
@@ -11,8 +13,8 @@ from distal.units import Floats
 class Queues:
     def __init__(self, memory: Memory) -> None:
         self._memory = memory
-        self.rings: dict[str, Integers] = {}
-        self.cursors: dict[str, Integers] = {}
+        self.rings: dict[str, Any] = {}
+        self.cursors: dict[str, Any] = {}
         """Beside each queued spike whose synapses have their own delays, how far it has got."""
         self.timetables = {
             name: self._timetable(name, population.model.spike_times)
@@ -22,9 +24,9 @@ class Queues:
         for name, plan in memory.plan.projections.items():
             if plan.projection.is_delayed:
                 self._counter(name, "delay")[:] = self._longest_delay(name)
-                self.rings[name] = np.zeros((len(memory.identities), 1), np.int64)
+                self.rings[name] = memory.device.zeros((len(memory.identities), 1), np.int64)
             if plan.projection.delays_vary:
-                self.cursors[name] = self.rings[name].copy()
+                self.cursors[name] = memory.device.zeros(self.rings[name].shape, np.int64)
         self.make_room()
 
     def make_room(self) -> None:
@@ -34,9 +36,10 @@ class Queues:
             needed = int((tail - head).max()) + 2 * self._sources(name)
             if needed > ring.shape[1]:
                 # Entry p lies at p modulo the length, so whole copies leave each in its place.
-                self.rings[name] = np.tile(ring, (1 << needed.bit_length()) // ring.shape[1])
+                grown = np.tile(np.asarray(ring), (1 << needed.bit_length()) // ring.shape[1])
+                self.rings[name] = self._memory.device.send(grown)
                 if name in self.cursors:
-                    self.cursors[name] = np.zeros_like(self.rings[name])
+                    self.cursors[name] = self._memory.device.zeros(grown.shape, np.int64)
 
     def in_flight(self, name: str) -> Integers:
         """Rows of (replica, step of the last arrival, source neuron), oldest first."""

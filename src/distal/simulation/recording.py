@@ -143,6 +143,25 @@ class SampleRecorder:
         grown[:, :capacity] = self.samples
         self.samples = grown
 
+    def window(self, steps: int) -> tuple[Integers, NDArray[Any]]:
+        """Cursors and samples that start afresh, for a device to record so many steps into."""
+        lines, _, width = self.samples.shape
+        cursors = self.cursors.copy()
+        samples = np.zeros((lines, steps // self.every + 2, width), self.samples.dtype)
+        if self.samples.shape[1]:
+            samples[:, 0] = self.samples[np.arange(lines), cursors[self.rows, _SAMPLE]]
+        cursors[:, _SAMPLE] = 0
+        return cursors, samples
+
+    def absorb(self, cursors: Integers, samples: NDArray[Any]) -> None:
+        """Take back a window, with the mean that is under way at its end."""
+        starts, taken = self.cursors[self.rows, _SAMPLE], cursors[self.rows, _SAMPLE]
+        if self.samples.shape[1]:
+            lines, numbers = np.nonzero(np.arange(samples.shape[1]) <= taken[:, None])
+            self.samples[lines, starts[lines] + numbers] = samples[lines, numbers]
+        cursors[self.rows, _SAMPLE] += starts
+        self.cursors = cursors
+
     def used(self) -> NDArray[Any]:
         return self.samples[:, : self.cursors[:, _SAMPLE].max() + 1]
 
@@ -222,6 +241,11 @@ class SpikeLog:
             grown[:used] = self.entries[:used]
             self.entries = grown
 
+    def extend(self, entries: Integers) -> None:
+        self.reserve(len(entries))
+        self.entries[self.count[0] :][: len(entries)] = entries
+        self.count += len(entries)
+
 
 class Recorders:
     def __init__(self, memory: Memory) -> None:
@@ -238,6 +262,8 @@ class Recorders:
         memory = self._memory
         rows, place = pick_rows(record.replicas, len(self.listen)), Place(group, "spikes")
         neurons = pick(memory, place, rows, record.neurons, record.synapses)
+        # A new array tells a device that its copy is out of date.
+        self.listen = self.listen.copy()
         memory.select(place, rows, neurons).put(
             self.listen[:, memory.layout.neurons[group].cells], np.ones(1, dtype=bool)
         )

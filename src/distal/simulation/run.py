@@ -28,7 +28,7 @@ class Run:
     stopped: NDArray[np.bool_]
     """For each replica, whether `until` came true."""
 
-    def __init__(self, engine: Engine, advance: Callable[[], Integers]) -> None:
+    def __init__(self, engine: Engine, advance: Callable[[], Any]) -> None:
         self._memory, self._recorders, self._stream = engine.memory, engine.recorders, engine.stream
         self._began, marks = self._memory.clocks.copy(), self._recorders.marks()
         self._first_part = self._stream.parts if self._stream else 0
@@ -44,7 +44,7 @@ class Run:
     def counts(self, name: str) -> Integers:
         """Spikes by (replica, neuron). It needs no recorder."""
         cells = self._memory.layout.neurons[spiking_population(self._memory, name)].cells
-        return self._counts[:, cells].copy()
+        return np.array(self._counts[:, cells])
 
     def spikes(self, name: str) -> "pd.DataFrame":
         """The recorded spikes, as in `Simulation.spikes`."""

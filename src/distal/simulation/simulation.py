@@ -46,6 +46,7 @@ class Simulation:
         record: Names such as ``"cells.spikes"`` and ``"cells.v"``, or `Record` objects.
         precision: "float64" or "float32".
         threads: By default, the cores available. Results do not depend on it.
+        device: "cpu", the default, or "cuda" for an NVIDIA GPU.
         stream: A new folder to write recordings to as they come, so that memory stays flat.
     """
 
@@ -62,7 +63,7 @@ class Simulation:
         record: str | Record | Iterable[str | Record] | None = None,
         precision: str = "float64",
         threads: int | None = None,
-        device: str = "cpu",
+        device: str | None = None,
         stream: str | os.PathLike[str] | None = None,
         **unknown: Any,
     ) -> None:
@@ -76,9 +77,10 @@ class Simulation:
                 f"net.add('cells', model). It got {network!r}."
             )
         require_choice(precision, ("float64", "float32"), "precision")
-        threads, grid = options.check_threads(threads, device), options.check_step(network, dt)
+        threads, grid = options.check_threads(threads), options.check_step(network, dt)
         seed = secrets.randbits(32) if seed is None else options.check_seed(seed)
-        memory = Memory(Plan(network, precision), grid, seed, options.check_replicas(replicas))
+        identities, where = options.check_replicas(replicas), options.check_device(device)
+        memory = Memory(Plan(network, precision), grid, seed, identities, where)
         self._start(Engine(memory, threads), Counter(), {})
         self._initial.restore(memory, memory.all_rows)
         self.record(*options.listed(record))
@@ -311,7 +313,7 @@ class Simulation:
         path: str | os.PathLike[str],
         *,
         threads: int | None = None,
-        device: str = "cpu",
+        device: str | None = None,
         stream: str | os.PathLike[str] | None = None,
     ) -> "Simulation":
         """Go on from a checkpoint, bit for bit. `stream` says where its streamed folder is now."""
@@ -322,7 +324,8 @@ class Simulation:
         sim._start(
             *checkpoint.load(
                 options.check_path(path, "A checkpoint"),
-                options.check_threads(threads, device),
+                options.check_threads(threads),
+                options.check_device(device),
                 folder,
             )
         )

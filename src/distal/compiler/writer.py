@@ -1,32 +1,50 @@
-"""Source text for a CPU kernel: indentation, addresses in a tile, and loops over lanes.
+"""Source text for a kernel: indentation, addresses and loops. Each device has a subclass.
 
 Names with a fixed meaning in the source: `s` is the tile, `n` the steps that it has taken, `slot`
 a replica's place in it and `row` that replica's position; `i` is a neuron, `k` a synapse, and
 `pre` and `post` are the synapse's cells.
+
+Code that stores to memory stands within `alone`, `spread` or `each_lane`. That makes no difference
+to a single thread, and tells a team of threads how to share the work.
 """
 
 import itertools
+from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 
 import sympy
 
 from distal.compiler.block import FLAG, HEALTH, Block
-from distal.compiler.cpu_sharing import SharedCode
 from distal.compiler.emitter import Emitter
 from distal.compiler.layout import Field, Layout
 from distal.compiler.names import ELAPSED, END, INDEX, MIDDLE, START, is_draw
 from distal.compiler.plan import Plan
+from distal.compiler.sharing import SharedCode
 from distal.equations import Place
+from distal.runtime.noise import STEPS_PER_BLOCK
 
 _STEP_FRACTIONS = {START: 0.0, MIDDLE: 0.5, END: 1.0}
 _MOST_PROJECTIONS_IN_PLACE = 4
 CLOCK = "(slots[ORIGIN, slot] + n)"
+ZERO = "np.int64(0)"
+"""Numba would compile each helper once for a plain 0, and again for other whole numbers."""
+Scope = AbstractContextManager[None]
 
 
-class Writer:
-    def __init__(self, plan: Plan, layout: Layout, varying: Collection[Place]) -> None:
-        self.plan, self.layout, self.width = plan, layout, layout.width
+class Writer(ABC):
+    preamble: str
+    """Source that binds `target` to the device's module of primitives, and adds what it needs."""
+    scratch: str
+    """The arguments that are the device's own working memory."""
+    decorator = "target.kernel"
+    is_team = False
+    """Whether several threads work on one replica."""
+
+    def __init__(
+        self, plan: Plan, layout: Layout, varying: Collection[Place], width: int = 1
+    ) -> None:
+        self.plan, self.layout, self.width = plan, layout, width
         self.lines: list[str] = []
         self.constants: dict[sympy.Expr, Field] = {}
         self.length = layout.length
@@ -35,10 +53,40 @@ class Writer:
         """The arrays of projections, timetables and recorders: (owner, role) by argument name."""
         self.buffered: dict[sympy.Symbol, int] = {}
         """Where in the noise buffer the draws lie that the present loop takes from there."""
+        self.noise_stride = 0
+        """The length of one step's part of the noise buffer."""
         self.flag_lane = ""
         self.shared = SharedCode(self.width)
         self._fixed_side, self._draw_step = "", CLOCK
         self._varying, self._depth, self._temporaries = varying, 0, itertools.count()
+
+    @abstractmethod
+    def each_tile(self) -> Scope:
+        """Code that runs for each tile of replicas, with `s`, `slots` and `live` set."""
+
+    @abstractmethod
+    def retire(self) -> None:
+        """Take out the replicas that are done, and leave the loop over steps if all are."""
+
+    @abstractmethod
+    def apply_changes(self) -> None:
+        """Make the scheduled changes that are due, and set `attention`."""
+
+    @abstractmethod
+    def draw_ahead(self, generator: str, targets: Sequence[str], size: int) -> None:
+        """Fill the noise buffer with four steps' numbers of the stream `key`."""
+
+    @abstractmethod
+    def collect(self) -> None:
+        """List and clear the raised flags, as the first `flagged` entries of `found`."""
+
+    @abstractmethod
+    def claim_log_entry(self) -> None:
+        """Set `entry` to a free row of `spikes`. Pause after the step if the next may find none."""
+
+    @abstractmethod
+    def pause(self) -> None:
+        """Return after this step, so that the host can grow a buffer."""
 
     def line(self, *lines: str) -> None:
         self.lines += ["    " * self._depth + line for line in lines]
@@ -51,6 +99,22 @@ class Writer:
         yield
         self._depth -= len(headers)
 
+    def alone(self, *results: str) -> Scope:
+        """Code that runs once. It may assign the whole numbers `results` for later code to use."""
+        return nullcontext()
+
+    def spread(self, variable: str, start: object, stop: object) -> Scope:
+        """A loop whose rounds may run at the same time."""
+        return self.nest(f"for {variable} in range({start}, {stop}):")
+
+    def each_lane(self, size: int, block: Block | None = None) -> Scope:
+        """A loop over the neurons `i` of a population, in every replica. It is to run `block`."""
+        return self.spread("i", 0, size) if size > 1 else self.alone()
+
+    def anyone(self, condition: str) -> str:
+        """Source for a condition that one thread of a team may know about before the others."""
+        return condition
+
     @contextmanager
     def section(self, title: str) -> Iterator[None]:
         """The code of one projection. It is written in place unless there are many."""
@@ -60,7 +124,7 @@ class Writer:
         del self.lines[start:]
         if body and len(self.plan.projections) > _MOST_PROJECTIONS_IN_PLACE:
             body = [self.shared.call(body, self.arguments)]
-        self.line(*[f"# {title}"] * bool(body), *body)
+        self.lines += [" " * indent + line for line in [f"# {title}"] * bool(body) + body]
 
     @contextmanager
     def each_replica(self) -> Iterator[None]:
@@ -85,11 +149,6 @@ class Writer:
         if self.width > 1:
             self.line(f"slot = np.int64({lane}) % {self.width}", "row = slots[ROW, slot]")
 
-    def lane_loops(self, size: int) -> list[str]:
-        """Headers of the loops over every lane of a population; the innermost is vectorised."""
-        over_neurons = [f"for i in range({size}):"] if size > 1 else []
-        return over_neurons + (["for slot in range(lanes):"] if self.width > 1 else [])
-
     def lane(self, offset: int, element: str, size: int) -> str:
         index = f"{offset} + {element}" if size > 1 else str(offset)
         return index if self.width == 1 else f"({index}) * {self.width} + slot"
@@ -104,25 +163,34 @@ class Writer:
         self._draw_step = CLOCK
 
     def run(
-        self, block: Block, loops: Sequence[str] = (), inside: Sequence[str] = (), fixed: str = ""
+        self, block: Block, loop: Scope | None = None, inside: Sequence[str] = (), fixed: str = ""
     ) -> None:
-        """Write a block within `loops`, after the lines `inside`.
+        """Write a block, to run once or else within `loop`, after the lines `inside`.
 
-        `fixed` is the side, if any, whose cell stays the same throughout the loops.
+        `fixed` is the side, if any, whose cell stays the same throughout the loop.
         """
         if not block:
             return
         emitter, self._fixed_side = self.emitter(), fixed
         emitter.emit(block)
         self._fixed_side = ""
-        per_slot = any("slot" in header for header in loops)
         checked = HEALTH in block.stored()
-        self.line(*([] if per_slot else emitter.before), *["healthy = True"] * checked)
-        with self.nest(*loops):
-            self.line(*inside, *(emitter.before if per_slot else []), *emitter.lines)
+        self.line(*emitter.before, *["healthy = True"] * checked)
+        with loop or self.alone():
+            self.line(*inside, *emitter.lines)
         if checked:
             with self.nest("if not healthy:"):
                 self.fail()
+
+    def run_lanes(self, block: Block, size: int) -> None:
+        """Write a block for every neuron of a population, in every replica."""
+        if block:
+            emitter = self.emitter()
+            emitter.emit(block)
+            # In a tile, what is fixed for a replica's neurons still differs from lane to lane.
+            self.line(*emitter.before * (self.width == 1))
+            with self.each_lane(size, block):
+                self.line(*emitter.before * (self.width > 1), *emitter.lines)
 
     def value(self, expression: sympy.Expr, *, truth: bool = False) -> str:
         emitter = self.emitter()
@@ -132,10 +200,6 @@ class Writer:
 
     def fail(self) -> None:
         self.line("slots[SLOT_STATUS, slot] = FAILED", "attention = 0")
-
-    def pause(self) -> None:
-        """Return after this step, so that the host can grow a buffer."""
-        self.line("paused, limit, attention = True, n + 1, 0")
 
     def argument(self, owner: object, role: str) -> str:
         known = {entry: name for name, entry in self.arguments.items()}
@@ -154,6 +218,17 @@ class Writer:
         kind = "uniforms" if name.startswith("#uniform") else "normals"
         return kind, f"keys[{self.streams.index(stream)}]"
 
+    def drawn(self, offset: int, size: int) -> str:
+        """Source for this step's number in the noise buffer."""
+        return f"noise[phase + {self.lane(offset, 'i', size)}]"
+
+    def drawn_ahead(self, offset: int, size: int) -> list[str]:
+        lane = self.lane(offset, "i", size)
+        return [f"noise[{k * self.noise_stride} + {lane}]" for k in range(STEPS_PER_BLOCK)]
+
+    def added(self, terms: Sequence[str]) -> str:
+        return " + ".join(terms)
+
     def temporary(self) -> str:
         return f"x{next(self._temporaries)}"
 
@@ -170,8 +245,7 @@ class Writer:
         if name == INDEX:
             return f"real({self._element(group, side)})", False
         if symbol in self.buffered:
-            size = self.plan.populations[group].size
-            return f"noise[phase + {self.lane(self.buffered[symbol], 'i', size)}]", False
+            return self.drawn(self.buffered[symbol], self.plan.populations[group].size), False
         if is_draw(symbol):
             generator, key = self.stream(symbol)
             counter = f"{self._element(group, side)}, slots[SLOT_IDENTITY, slot], {self._draw_step}"
@@ -191,8 +265,7 @@ class Writer:
         if expression not in self.constants:
             varies = any(place._replace(side="") in self._varying for place in places)
             size = self.plan.populations[group].size if varies else 1
-            self.constants[expression] = self.layout.place_after(self.length, size)
-            self.length = self.constants[expression].cells.stop
+            self.constants[expression], self.length = self.layout.place_after(self.length, size)
         return self._cell(self.constants[expression], side)
 
     def store(self, symbol: sympy.Symbol, value: str) -> str:

@@ -9,11 +9,12 @@ from collections.abc import Collection
 
 _TOKEN = re.compile(r"(?<![\w.])(?:[A-Za-z_]\w*|\d+\.\d*(?:e[-+]\d+)?|\d+e[-+]\d+|\d+)")
 _READ = ("s", "slots", "counters", "found", "keys", "steps_per_second", "n", "attended", "live")
-_CHANGED = "row, slot, paused, limit, attention"
 
 
 class SharedCode:
     def __init__(self, width: int) -> None:
+        self.read, self.changed = list(_READ), ["row", "slot", "attention"]
+        """The kernel's names that shared code may use, and those that it may also assign."""
         self._kept = {"0", "1", "2", str(width)}
         self._functions: dict[str, str] = {}
         self._tables: list[str] = []
@@ -36,20 +37,23 @@ class SharedCode:
             numbers[kind].append(token)
             return f"{kind}{len(numbers[kind]) - 1}"
 
+        changed = ", ".join(self.changed)
         body = [_TOKEN.sub(general, line) for line in lines]
         loads = [f"whole{k} = np.int64(whole[{k}])" for k in range(len(numbers["whole"]))]
         loads += [f"fraction{k} = fraction[{k}]" for k in range(len(numbers["fraction"]))]
-        signature = ", ".join([*_READ, _CHANGED, *numbers, *inputs.values()])
-        text = f"({signature}):\n    " + "\n    ".join([*loads, *body, f"return {_CHANGED}"])
+        signature = ", ".join([*self.read, changed, *numbers, *inputs.values()])
+        text = f"({signature}):\n    " + "\n    ".join([*loads, *body, f"return {changed}"])
         name = self._functions.setdefault(text, f"shared_{len(self._functions)}")
         tables = [
             self._table(numbers["whole"], "uint32"),
             self._table(numbers["fraction"], "float64"),
         ]
-        return f"{_CHANGED} = {name}({', '.join([*_READ, _CHANGED, *tables, *inputs])})"
+        return f"{changed} = {name}({', '.join([*self.read, changed, *tables, *inputs])})"
 
     def source(self) -> str:
-        functions = [f"@helper\ndef {name}{text}\n" for text, name in self._functions.items()]
+        functions = [
+            f"@target.helper\ndef {name}{text}\n" for text, name in self._functions.items()
+        ]
         return "\n".join([*self._tables, *functions])
 
     def _table(self, values: list[str], dtype: str) -> str:

@@ -1,9 +1,10 @@
-"""The CPU code that records samples, and that plays arrays into variables."""
+"""The code that records samples, and that plays arrays into variables."""
 
+from contextlib import nullcontext
 from dataclasses import dataclass
 
-from distal.compiler.cpu_writer import CLOCK, Writer
 from distal.compiler.names import START
+from distal.compiler.writer import CLOCK, Writer
 from distal.equations import TIME, Place
 
 FIRING_RATE = "firing_rate"
@@ -32,7 +33,7 @@ def write_sampler(out: Writer, number: int, sampler: Sampler) -> None:
     column = "0" if sampler.sums_elements else "column"
     if sampler.name == FIRING_RATE:
         # Here `elements` gives each neuron's column, so that the work follows the spikes.
-        with out.each_spike(sampler.group), out.nest(f"if {opens}:"):
+        with out.alone(), out.each_spike(sampler.group), out.nest(f"if {opens}:"):
             out.line(f"column = np.int64({elements}[{line}, i, 0])")
             with out.nest("if column >= 0:"):
                 out.line(f"{samples}[{line}, {sample}, {column}] += steps_per_second")
@@ -40,14 +41,18 @@ def write_sampler(out: Writer, number: int, sampler: Sampler) -> None:
         if sampler.name != FIRING_RATE:
             reading = out.plan.reading(sampler.group, sampler.name).xreplace({TIME: START})
             out.line(f"line, sample = {line}, {sample}")
-            with out.nest(f"for column in range({elements}.shape[1]):"):
+            # A mean over elements adds to one place, which takes one thread.
+            with (
+                out.alone() if sampler.sums_elements else nullcontext(),
+                out.spread("column", 0, f"{elements}.shape[1]"),
+            ):
                 out.line(f"i = k = np.int64({elements}[line, column, 0])")
                 if sampler.group in out.plan.projections:
                     out.line(f"pre = np.int64({elements}[line, column, 1])")
                     out.line(f"post = np.int64({elements}[line, column, 2])")
                 with out.nest("if k >= 0:"), out.drawing_for_last_step():
                     out.line(f"{samples}[line, sample, {column}] += {out.value(reading)}")
-        with out.nest(f"if {stamp} == {CLOCK}:"):
+        with out.alone(), out.nest(f"if {stamp} == {CLOCK}:"):
             out.line(f"{sample} += 1", f"{stamp} += {every}")
 
 
@@ -61,9 +66,10 @@ def write_player(out: Writer, place: Place) -> None:
     with out.each_replica(), out.nest(f"if {frame} < {frames}.shape[1]:"):
         with out.nest(f"if {due} == {CLOCK}:"):
             out.line(f"line, frame = min(row, len({frames}) - 1), {frame}")
-            with out.nest(f"for i in range({out.plan.populations[place.group].size}):"):
+            with out.spread("i", 0, out.plan.populations[place.group].size):
                 value = f"{frames}[line, frame, min(i, {frames}.shape[2] - 1)]"
                 out.line(out.store(place.symbol, value))
-            out.line(f"{frame} += 1", f"{due} += {every}")
+            with out.alone():
+                out.line(f"{frame} += 1", f"{due} += {every}")
         with out.nest(f"if {frame} < {frames}.shape[1]:"):
             out.line(f"attention = min(attention, {due} - slots[ORIGIN, slot])")

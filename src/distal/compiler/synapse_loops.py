@@ -1,18 +1,22 @@
-"""The CPU loops over synapses.
+"""The loops over synapses.
 
 A projection's synapses are sorted by source: `starts[pre]` is the first of that source's, and
 `targets[k]` a synapse's target. `incoming` lists them by target instead, from
 `incoming_starts[post]`, each followed by its source.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import numpy as np
 
 from distal.compiler.block import Block
-from distal.compiler.cpu_writer import CLOCK, Writer
 from distal.compiler.synapses import SIDES, ProjectionPlan
+from distal.compiler.writer import CLOCK, Writer
 from distal.equations import Place
+
+Span = tuple[object, object]
 
 
 def _wiring(out: Writer, plan: ProjectionPlan, role: str, index: str) -> str:
@@ -21,22 +25,46 @@ def _wiring(out: Writer, plan: ProjectionPlan, role: str, index: str) -> str:
     return f"np.int64({out.argument(plan.name, role)}[{line}, {index}])"
 
 
-def _span(out: Writer, plan: ProjectionPlan, role: str, neuron: str) -> str:
-    return f"range({_wiring(out, plan, role, neuron)}, {_wiring(out, plan, role, neuron + ' + 1')})"
+def _span(out: Writer, plan: ProjectionPlan, role: str, neuron: str) -> Span:
+    return _wiring(out, plan, role, neuron), _wiring(out, plan, role, neuron + " + 1")
 
 
-def _for_outgoing(out: Writer, plan: ProjectionPlan, block: Block, span: str = "") -> None:
-    loop = f"for k in {span or _span(out, plan, 'starts', 'pre')}:"
-    out.run(block, [loop], [f"post = {_wiring(out, plan, 'targets', 'k')}"], fixed="pre")
+@contextmanager
+def _each(out: Writer, variable: str, span: Span, independent: bool) -> Iterator[None]:
+    with nullcontext() if independent else out.alone(), out.spread(variable, *span):
+        yield
+
+
+def _for_outgoing(
+    out: Writer, plan: ProjectionPlan, block: Block, span: Span | None = None
+) -> None:
+    span = span or _span(out, plan, "starts", "pre")
+    loop = _each(out, "k", span, out.is_team and plan.is_independent(block, fixed="pre"))
+    out.run(block, loop, [f"post = {_wiring(out, plan, 'targets', 'k')}"], fixed="pre")
+
+
+def _for_incoming(out: Writer, plan: ProjectionPlan, block: Block) -> None:
+    inside = [
+        f"k = {_wiring(out, plan, 'incoming', '2 * entry')}",
+        f"pre = {_wiring(out, plan, 'incoming', '2 * entry + 1')}",
+    ]
+    span = _span(out, plan, "incoming_starts", "post")
+    loop = _each(out, "entry", span, out.is_team and plan.is_independent(block, fixed="post"))
+    out.run(block, loop, inside, fixed="post")
 
 
 def _for_all(out: Writer, plan: ProjectionPlan, block: Block) -> None:
-    sources = plan.ends["pre"].size
-    if any(Place.of(s).side for _, value in block.assignments for s in value.free_symbols):
-        with out.nest(f"for pre in range({sources}):"):
+    """The block may store to synapses, or add to sums, which nothing else in it reads."""
+    sources, stored = plan.ends["pre"].size, {Place.of(target).side for target in block.stored()}
+    if out.is_team and stored == {"post"}:
+        # Each thread gathers for its own targets, in the order that a single thread would add.
+        with out.spread("post", 0, plan.ends["post"].size):
+            _for_incoming(out, plan, block)
+    elif any(Place.of(s).side for _, value in block.assignments for s in value.free_symbols):
+        with _each(out, "pre", (0, sources), independent="post" not in stored):
             _for_outgoing(out, plan, block)
     elif block:
-        out.run(block, [f"for k in range({_wiring(out, plan, 'starts', str(sources))}):"])
+        out.run(block, out.spread("k", 0, _wiring(out, plan, "starts", str(sources))))
 
 
 def write_advance(out: Writer, plan: ProjectionPlan) -> None:
@@ -57,9 +85,10 @@ def write_advance(out: Writer, plan: ProjectionPlan) -> None:
             # Every true value is read from the old frame, so the frame is renewed last.
             _for_all(out, plan, plan.rebase[""])
             for side in SIDES:
-                out.run(plan.rebase[side], [f"for {side} in range({plan.ends[side].size}):"])
-            for name, value in plan.fresh_frame.items():
-                out.line(out.store(Place(plan.name, name).symbol, str(value)))
+                out.run(plan.rebase[side], out.spread(side, 0, plan.ends[side].size))
+            with out.alone():
+                for name, value in plan.fresh_frame.items():
+                    out.line(out.store(Place(plan.name, name).symbol, str(value)))
 
 
 def write_on_post(out: Writer, plan: ProjectionPlan) -> None:
@@ -68,12 +97,7 @@ def write_on_post(out: Writer, plan: ProjectionPlan) -> None:
     with out.each_spike(plan.ends["post"].name):
         out.line("post = np.int64(np.uint32(i))")
         if plan.at_synapse["post"]:
-            inside = [
-                f"k = {_wiring(out, plan, 'incoming', '2 * entry')}",
-                f"pre = {_wiring(out, plan, 'incoming', '2 * entry + 1')}",
-            ]
-            loop = f"for entry in {_span(out, plan, 'incoming_starts', 'post')}:"
-            out.run(plan.at_synapse["post"], [loop], inside, fixed="post")
+            _for_incoming(out, plan, plan.at_synapse["post"])
         out.run(plan.at_neuron["post"])
 
 
@@ -95,7 +119,7 @@ def write_on_pre(out: Writer, plan: ProjectionPlan) -> None:
     queue = out.argument(plan.name, "queue")
     head, tail, delay = (out.counter(plan.name, name) for name in ("head", "tail", "delay"))
     oldest, newest = (f"{queue}[row, {end} & ({queue}.shape[1] - 1)]" for end in (head, tail))
-    with out.each_spike(source.name):
+    with out.alone(), out.each_spike(source.name):
         out.line(f"{newest} = ({CLOCK} + {delay}) * {source.size} + i", f"{tail} += 1")
         if plan.projection.delays_vary:
             cursors = out.argument(plan.name, "queue_cursors")
@@ -108,7 +132,8 @@ def write_on_pre(out: Writer, plan: ProjectionPlan) -> None:
     arrived = f"while {head} < {tail} and {oldest} < ({CLOCK} + 1) * {source.size}:"
     with out.each_replica(), out.nest(arrived):
         deliver(f"{oldest} - {CLOCK} * {source.size}")
-        out.line(f"{head} += 1")
+        with out.alone():
+            out.line(f"{head} += 1")
 
 
 def _write_staggered_arrivals(out: Writer, plan: ProjectionPlan) -> None:
@@ -134,15 +159,14 @@ def _write_staggered_arrivals(out: Writer, plan: ProjectionPlan) -> None:
         with out.nest(f"while stop < last and {_wiring(out, plan, 'delays', 'stop')} == age:"):
             out.line("stop += 1")
         with out.nest("if begin < stop:"):
-            _for_outgoing(
-                out, plan, plan.at_synapse["pre"], "range(np.int64(np.uint32(begin)), stop)"
-            )
-        out.line(f"{cursor} = stop", f"{head} += age == {longest}")
+            _for_outgoing(out, plan, plan.at_synapse["pre"], ("np.int64(np.uint32(begin))", "stop"))
+        with out.alone():
+            out.line(f"{cursor} = stop", f"{head} += age == {longest}")
 
 
 def write_sums(out: Writer) -> None:
     for place in out.plan.summed:
-        with out.nest(*out.lane_loops(out.plan.populations[place.group].size)):
+        with out.each_lane(out.plan.populations[place.group].size):
             out.line(out.store(place.symbol, "0"))
     for plan in (plan for plan in out.plan.projections.values() if plan.sums.shares):
         sums, ends = plan.sums, plan.projection.ends
@@ -156,7 +180,14 @@ def write_sums(out: Writer) -> None:
 
 def _for_cells(out: Writer, plan: ProjectionPlan, block: Block, role: str, cells: Any) -> None:
     """Neighbouring cells get a plain range, which vectorises."""
+    if not block:
+        return
     if len(cells) and (np.diff(cells) == 1).all():
-        out.run(block, [f"for pre in range({cells[0]}, {cells[-1] + 1}):"], ["post = pre"])
-    elif block:
-        out.run(block, [f"for pre in {out.argument(plan.name, role)}:"], ["post = pre"])
+        start, stop, cell = cells[0], cells[-1] + 1, "place"
+    else:
+        listed = out.argument(plan.name, role)
+        start, stop, cell = 0, f"len({listed})", f"{listed}[place]"
+    # The totals are not in memory, so every thread of a team adds them up for itself.
+    pooling = block is plan.sums.each_source
+    whole = out.nest(f"for place in range({start}, {stop}):")
+    out.run(block, whole if pooling else out.spread("place", start, stop), [f"pre = post = {cell}"])
