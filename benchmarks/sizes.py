@@ -14,7 +14,7 @@ import distal as dl
 from distal.units import ms, mV, pA, second
 
 
-def measure(size, plastic):
+def network(size, plastic, outdegree=1000):
     net = dl.Network()
     cell = dl.models.leaky_integrate_and_fire("1500*pA*randn()", I=90 * pA)
     cells = net.add("cells", cell, size=size)
@@ -25,9 +25,13 @@ def measure(size, plastic):
         if plastic
         else dl.models.static_synapse("v", weight)
     )
-    net.connect(
-        "loop", cells, cells, rule, dl.FixedOutdegree(1000, self_connections=True), delay=1 * ms
-    )
+    wiring = dl.FixedOutdegree(outdegree, self_connections=True)
+    net.connect("loop", cells, cells, rule, wiring, delay=1 * ms)
+    return net
+
+
+def measure(size, plastic):
+    net = network(size, plastic)
     resident = psutil.Process().memory_info().rss
     start = time.perf_counter()
     sim = dl.Simulation(net, dt=0.1 * ms, seed=1, record="cells.spikes")

@@ -23,11 +23,11 @@ Outputs = dict[str, float]
 Built = tuple[dl.Simulation, Callable[[], object], Callable[[], Outputs]]
 
 
-def decision(scale: float, **options: Any) -> Built:
+def decision(scale: float, replicas: int = 4096, **options: Any) -> Built:
     net = dl.Network()
     circuit = dl.models.decision_circuit().replace(initial={"s_a": 0.06, "s_b": 0.06})
     net.add("circuit", circuit)
-    sim = dl.Simulation(net, dt=0.1 * ms, replicas=4096, **options)
+    sim = dl.Simulation(net, dt=0.1 * ms, replicas=replicas, **options)
 
     def run() -> None:
         for shown, duration in ((0, 500), (1, 500), (0, 1000)):
@@ -38,7 +38,7 @@ def decision(scale: float, **options: Any) -> Built:
     return sim, run, lambda: {"p_a": np.mean(sim["circuit.s_a"] > sim["circuit.s_b"])}
 
 
-def hh(scale: float, **options: Any) -> Built:
+def _hh_network(size: int) -> dl.Network:
     model = dl.Model(
         """
         xm = (v + 40)/10 : 1
@@ -55,8 +55,23 @@ def hh(scale: float, **options: Any) -> Built:
         method="euler",
     )
     net = dl.Network()
-    net.add("cells", model, size=1024)
-    return _free_running(net, 0.01 * ms, 0.5 * scale, options)
+    net.add("cells", model, size=size)
+    return net
+
+
+def hh(scale: float, **options: Any) -> Built:
+    return _free_running(_hh_network(1024), 0.01 * ms, 0.5 * scale, options)
+
+
+def hh_counted(scale: float, replicas: int = 1024, **options: Any) -> Built:
+    """Replicas of one cell, whose spikes are counted and not recorded."""
+    sim = dl.Simulation(_hh_network(1), dt=0.01 * ms, replicas=replicas, **options)
+    duration = sim.on_grid(0.5 * scale * second)
+    return sim, lambda: sim.run(duration), lambda: {"rate_hz": _counted_rate(sim)}
+
+
+def _counted_rate(sim: dl.Simulation) -> float:
+    return sim["cells.spike_count"].mean(dtype=float) / sim.t[0].m_as(second)
 
 
 def cuba(scale: float, **options: Any) -> Built:
@@ -84,7 +99,7 @@ def cuba(scale: float, **options: Any) -> Built:
 
 def _free_running(net: dl.Network, dt: Any, seconds: float, options: dict[str, Any]) -> Built:
     sim = dl.Simulation(net, dt=dt, record=["cells.spikes"], **options)
-    size = net.populations["cells"].size
+    size = net.populations["cells"].size * len(sim.replicas)
     return (
         sim,
         lambda: sim.run(sim.on_grid(seconds * second)),
@@ -132,8 +147,8 @@ def _plastic_network(options: dict[str, Any]) -> tuple[dl.Simulation, Callable[[
     sim = dl.Simulation(net, dt=1 * ms, **options)
 
     def outputs() -> Outputs:
-        w, rate = sim["excite.w"], sim["cells.spike_count"].mean() / sim.t[0].m_as(second)
-        return {"rate_hz": rate, "mean_w": w.mean(), "sd_w": w.std()}
+        w = sim["excite.w"]
+        return {"rate_hz": _counted_rate(sim), "mean_w": w.mean(), "sd_w": w.std()}
 
     return sim, outputs
 
@@ -142,7 +157,8 @@ def dastdp(scale: float, **options: Any) -> Built:
     sim, outputs = _plastic_network(options)
 
     def run() -> None:
-        sim.schedule("dopamine.d", add=0.5, after=np.arange(5, 60 * scale, 5) * second)
+        times, rows = np.meshgrid(np.arange(5, 60 * scale, 5), np.arange(len(sim.replicas)))
+        sim.schedule("dopamine.d", add=0.5, after=times.ravel() * second, replicas=rows.ravel())
         sim.run(sim.on_grid(60 * scale * second))
 
     return sim, run, outputs
@@ -170,7 +186,7 @@ def example(name: str, seconds: float, scale: float, **options: Any) -> Built:
     return sim, lambda: sim.run(duration), lambda: script["measure"](sim)
 
 
-WORKLOADS = {f.__name__: f for f in (decision, hh, dastdp, closed_loop, cuba)}
+WORKLOADS = {f.__name__: f for f in (decision, hh, hh_counted, dastdp, closed_loop, cuba)}
 _EXAMPLE_SECONDS = {"cobahh": 1, "brunel": 1, "song_stdp": 200, "wang_decision": 3}
 WORKLOADS |= {name: partial(example, name, seconds) for name, seconds in _EXAMPLE_SECONDS.items()}
 
@@ -182,8 +198,12 @@ def main() -> None:
     parser.add_argument("--scale", type=float, default=1.0, help="duration factor")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--threads", type=int, default=1)
+    parser.add_argument("--replicas", type=int, default=argparse.SUPPRESS)
+    parser.add_argument("--device", choices=("cpu", "cuda"), default=argparse.SUPPRESS)
     options = vars(parser.parse_args())
     name = options.pop("workload")
+    if "replicas" in options and (name == "closed_loop" or name in _EXAMPLE_SECONDS):
+        parser.error(f"{name} judges or measures one replica, so it does not take --replicas")
 
     start = time.perf_counter()
     sim, run, outputs = WORKLOADS[name](**options)
@@ -194,7 +214,7 @@ def main() -> None:
     finished = time.perf_counter()
     record = {"peer": "distal", "version": dl.__version__, "workload": name, **options}
     record |= {"build_s": round(built - start, 4), "run_s": round(finished - built, 4)}
-    print(json.dumps(record | {"outputs": {k: round(float(v), 4) for k, v in outputs().items()}}))
+    print(json.dumps(record | {"outputs": {k: round(float(v), 6) for k, v in outputs().items()}}))
 
 
 if __name__ == "__main__":

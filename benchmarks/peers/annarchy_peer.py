@@ -17,6 +17,8 @@ import ANNarchy as ann
 import numpy as np
 from scipy.sparse import lil_matrix
 
+# Where compiled code is kept between processes, if anywhere, and the processor to compile for.
+CACHE, MARCH = os.environ.get("PEER_CACHE_DIR"), os.environ.get("PEER_MARCH", "native")
 # A builder returns one function that simulates and one that reads the outputs.
 Built = tuple[Callable[[], None], Callable[[], dict[str, float]]]
 
@@ -198,6 +200,18 @@ def cuba(net: ann.Network, args: argparse.Namespace) -> Built:
     }
 
 
+def calls(net: ann.Network, args: argparse.Namespace) -> Built:
+    """One leaky cell, a step at a time, so that the time is that of the calls."""
+    net.dt = 1.0
+    cell = net.create(1, ann.Neuron(equations=["dr/dt = (10 - r)/20000"]))
+
+    def simulate() -> None:
+        for _ in range(round(20_000 * args.scale)):
+            net.simulate(1.0)
+
+    return simulate, lambda: {"v": cell.r[0]}
+
+
 def clocks() -> np.ndarray:
     """Wall time, and CPU time with children included."""
     return np.array([time.perf_counter(), sum(os.times()[:4])])
@@ -205,7 +219,7 @@ def clocks() -> np.ndarray:
 
 def main() -> None:
     plastic = {"dastdp": plastic_network, "closed_loop": plastic_network}
-    builders = {"decision": decision, "hh": hh, "cuba": cuba} | plastic
+    builders = {"decision": decision, "hh": hh, "cuba": cuba, "calls": calls} | plastic
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("workload", choices=builders)
     parser.add_argument("--form", choices=("event", "sweep"), default="event")
@@ -220,10 +234,10 @@ def main() -> None:
         net = ann.Network(seed=args.seed)
         net.config(num_threads=1, dtype=getattr(ann, args.precision))
         simulate, read = builders[args.workload](net, args)
-        net.compile(folder, compiler_flags="-O3 -ffast-math -march=native", silent=True)
+        net.compile(CACHE or folder, compiler_flags=f"-O3 -ffast-math -march={MARCH}", silent=True)
         built = clocks()
         simulate()
-        build, run = (built - start).round(3), (clocks() - built).round(3)
+        build, run = (built - start).round(3), (clocks() - built).round(5)
         outputs = read()
     record = {
         "peer": "annarchy",

@@ -20,6 +20,7 @@ import numpy as np
 from brian2 import Hz, ms, mV, nS, pF, second
 
 DT = 0.1 * ms
+MARCH = os.environ.get("PEER_MARCH", "native")
 # A builder returns the objects, the duration, and a function that reads the outputs.
 Built = tuple[list, b2.Quantity, Callable[[], dict[str, float]]]
 
@@ -216,7 +217,7 @@ def main() -> None:
     args = parser.parse_args()
 
     b2.prefs.core.default_float_dtype = getattr(np, args.precision)
-    flags = "-w -O3 -ffast-math -march=native -std=c++17"
+    flags = f"-w -O3 -ffast-math -march={MARCH} -std=c++17"
     b2.prefs.codegen.cpp.extra_compile_args_gcc = flags.split()
     b2.prefs.devices.cpp_standalone.extra_make_args_unix = [f"-j{os.cpu_count()}"]
     b2.set_device("cpp_standalone", build_on_run=False)

@@ -20,6 +20,8 @@ import brian2 as b2
 import numpy as np
 from brian2 import ms, second
 
+# Where compiled code is kept between processes, if anywhere, and the processor to compile for.
+CACHE, MARCH = os.environ.get("PEER_CACHE_DIR"), os.environ.get("PEER_MARCH", "native")
 # The first form of each workload is the default.
 FORMS = {
     "decision": ("tuned", "plain"),
@@ -50,13 +52,17 @@ class Job:
             self.times[key] = self.times.get(key, 0.0) + value
 
     def compile(self) -> None:
-        b2.device.build(directory=self.folder, run=False, with_output=False)
+        if b2.prefs.codegen.target != "numpy":
+            b2.device.build(directory=self.folder, run=False, with_output=False)
 
     def launch(self) -> None:
-        with self.timed("run"):
-            b2.device.run(with_output=False)
-        # The executable's own stopwatch leaves out set-up and writing results.
-        self.times["process_s"] = self.times["run_s"]
+        if b2.prefs.codegen.target != "numpy":
+            with self.timed("launch"):
+                b2.device.run(with_output=False)
+        self.read_stopwatch()
+
+    def read_stopwatch(self) -> None:
+        """Brian2's own leaves out compiling, set-up and writing results."""
         self.times["run_s"] = b2.device._last_run_time
 
 
@@ -262,7 +268,7 @@ def closed_loop(job: Job) -> Outputs:
             b2.seed()  # A fixed seed would replay the same noise in every trial.
             net.run(1 * second, namespace={})
             job.compile()
-        else:
+        elif job.form == "runs":
             net.run(0 * second, namespace={})
     with job.timed("run"):
         if job.form == "callback":
@@ -285,6 +291,8 @@ def closed_loop(job: Job) -> Outputs:
                 state[excite.w], state[excite.c] = w, c
                 gain = 0.2 + 100 / 6 * cells.dopamine[:]
                 state[excite.gain] = gain
+    if job.form == "callback":
+        job.read_stopwatch()
     w, _ = settled(cells, excite, 1.0 if job.form == "relaunch" else trials)
     return summary(cells, w, trials) | {"rewarded": sum(wins), "trials": len(wins)}
 
@@ -307,7 +315,9 @@ def cuba(job: Job) -> Outputs:
         )
         rng = np.random.default_rng(job.seed)
         cells.v = rng.uniform(-60, -50, 4000)
-        pre, post = np.nonzero(rng.random((4000, 4000)) < 0.02)
+        # The same law as a draw for each pair, in a fraction of the time.
+        pairs = rng.choice(4000**2, rng.binomial(4000**2, 0.02), replace=False, shuffle=False)
+        pre, post = np.divmod(np.sort(pairs), 4000)
         excite = b2.Synapses(cells, cells, on_pre="exc_post += 1.62")
         inhibit = b2.Synapses(cells, cells, on_pre="inh_post -= 9")
         excite.connect(i=pre[pre < 3200], j=post[pre < 3200])
@@ -323,6 +333,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("workload", choices=FORMS)
     parser.add_argument("--form", help=str(FORMS))
+    parser.add_argument("--numpy", action="store_true", help="the mode that compiles nothing")
     parser.add_argument("--precision", choices=("float64", "float32"))
     parser.add_argument("--scale", type=float, default=1.0, help="duration factor")
     parser.add_argument("--seed", type=int, default=1)
@@ -335,10 +346,13 @@ def main() -> None:
     b2.prefs.core.default_float_dtype = getattr(np, args.precision)
     if form != "plain":
         # Brian2's default adds -fno-finite-math-only, which rules out vector exp().
-        flags = "-w -O3 -ffast-math -march=native -std=c++17"
+        flags = f"-w -O3 -ffast-math -march={MARCH} -std=c++17"
         b2.prefs.codegen.cpp.extra_compile_args_gcc = flags.split()
-    with tempfile.TemporaryDirectory() as folder:
-        if form in ("callback", "runs"):
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = CACHE or scratch
+        if args.numpy:
+            b2.prefs.codegen.target = "numpy"
+        elif form in ("callback", "runs"):
             b2.prefs.codegen.target = "cython"
             b2.prefs.codegen.runtime.cython.cache_dir = folder
         else:
