@@ -22,6 +22,10 @@ PEERS = {
     "cuba": ("brian2", "annarchy", "nest"),
 }
 PEERS |= dict.fromkeys(("cobahh", "brunel", "song_stdp", "wang_decision"), ("brian2_examples",))
+# Brian2's NumPy mode is slow to run, but can be first to a result when the others must compile.
+NUMPY_MODE = "brian2 --numpy"
+# These compile nothing, so each of their processes counts as both cold and warm.
+UNCACHED = ("nest", NUMPY_MODE)
 FAR_BEHIND = 1.3
 Runs = dict[str, list[dict]]
 
@@ -31,12 +35,13 @@ def race(
 ) -> Runs:
     """Each simulator's records. A peer far behind in a measure is not run again for its sake."""
     peers = [peer for peer in PEERS[workload] if peer != "nest" or precision == "float64"]
+    peers += [NUMPY_MODE] * ("cold" in measures)
     runs: Runs = {name: [] for name in ("distal", *peers)}
     wanted = {name: set(measures) for name in runs}
     with tempfile.TemporaryDirectory() as root:
         for number in range(1, repeats + 1):
             for name, records in runs.items():
-                for cache, seed in _turn(records, wanted[name], number):
+                for cache, seed in _turn(name, records, wanted[name], number):
                     print(f"{workload}, {precision}: {name}, seed {seed}, {cache}", file=sys.stderr)
                     folder = Path(root, f"{list(runs).index(name)}-{_filled(records, cache)}")
                     arguments = [workload, "--seed", seed]
@@ -47,8 +52,10 @@ def race(
     return runs
 
 
-def _turn(records: list[dict], wanted: set[str], seed: int) -> list[tuple[str, int]]:
+def _turn(name: str, records: list[dict], wanted: set[str], seed: int) -> list[tuple[str, int]]:
     """The processes that one simulator runs in a round: the state of its cache, and the seed."""
+    if name in UNCACHED:
+        return [("uncached", seed)] * bool(wanted)
     turn = [("cold", seed)] if not records or "cold" in wanted else []
     if "warm" in wanted:
         # Brian2 compiles the seed in, so its cache is warm only for the seed that filled it.
@@ -69,7 +76,7 @@ def _is_close(runs: Runs, peer: str, measure: str) -> bool:
 def seconds(records: list[dict], measure: str = "run") -> float:
     if measure == "run":
         return median(record["run_s"] for record in records)
-    return median(record["process_s"] for record in records if record["cache"] == measure)
+    return median(r["process_s"] for r in records if r["cache"] in (measure, "uncached"))
 
 
 def fastest_peer(runs: Runs, measure: str = "run") -> str:
