@@ -75,7 +75,9 @@ def _is_close(runs: Runs, peer: str, measure: str) -> bool:
 
 def seconds(records: list[dict], measure: str = "run") -> float:
     if measure == "run":
-        return median(record["run_s"] for record in records)
+        # A process that has just compiled can stop mid-run to collect the compiler's garbage.
+        warm = [record for record in records if record.get("cache") == "warm"]
+        return median(record["run_s"] for record in warm or records)
     return median(r["process_s"] for r in records if r["cache"] in (measure, "uncached"))
 
 
