@@ -71,7 +71,7 @@ def _environment(programs: Path, folder: Path) -> dict[str, str]:
         # ANNarchy's CMake takes the first Python on the path.
         "PATH": f"{programs}{os.pathsep}{os.environ['PATH']}",
         "OPENBLAS_NUM_THREADS": "1",
-        # The order of Brian2's generated code follows Python's hashes, and a new order recompiles.
+        # Code generated in the order of a set would differ between runs, and compile again.
         "PYTHONHASHSEED": "0",
         "DISTAL_CACHE_DIR": str(folder / "distal"),
         "NUMBA_CACHE_DIR": str(folder / "numba"),

@@ -356,6 +356,8 @@ def main() -> None:
             b2.prefs.codegen.target = "cython"
             b2.prefs.codegen.runtime.cython.cache_dir = folder
         else:
+            # Brian2 writes clocks in the order of their addresses, and a new order recompiles.
+            b2.Clock.__hash__ = lambda _: 0
             b2.set_device("cpp_standalone", build_on_run=False)
             jobs = [f"-j{os.cpu_count()}"]
             b2.prefs.devices.cpp_standalone.extra_make_args_unix = jobs
