@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from distal.errors import DeviceError
 from distal.simulation import default_device
 
 os.environ.setdefault("MPLBACKEND", "Agg")
@@ -28,11 +29,22 @@ def pytest_configure(config):
     default_device.set(config.getoption("device"))
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item):
+    try:
+        return (yield)
+    except DeviceError as error:
+        if item.config.getoption("device") == "cuda" and "a replica can have" in str(error):
+            pytest.skip("too many cells for a GPU")
+        raise
+
+
 @pytest.fixture
 def gpu(monkeypatch):
     """The module of the card, or else of the CUDA simulator, which is then watched for races."""
     pytest.importorskip("numba_cuda")
-    from distal.simulation import gpu
+    from distal.errors import DeviceError
+from distal.simulation import gpu
 
     if gpu.SIMULATED:
         import races
