@@ -49,14 +49,15 @@ def surrogate(trials: Sequence[Floats], kind: str, seed: int, number: int) -> li
 
 def _match_spectra(rows: Floats, originals: Floats) -> Floats:
     """Impose the Fourier amplitudes and the sorted values in turn, ending on the values."""
-    from scipy import fft
+    from distal.analysis.fourier import transforms
 
-    amplitudes, ascending = np.abs(fft.rfft(originals)), np.sort(originals)
+    forward, inverse = transforms(rows.shape[1])
+    amplitudes, ascending = np.abs(forward(originals)), np.sort(originals)
     for _ in range(_ROUNDS):
-        spectra = fft.rfft(rows)
+        spectra = forward(rows)
         sizes = np.abs(spectra)
         phases = np.divide(spectra, sizes, out=np.ones_like(spectra), where=sizes > 0)
-        ranks = np.argsort(fft.irfft(amplitudes * phases, n=rows.shape[1]))
+        ranks = np.argsort(inverse(amplitudes * phases))
         before, rows = rows, np.empty_like(rows)
         np.put_along_axis(rows, ranks, ascending, axis=1)
         if np.array_equal(rows, before):
