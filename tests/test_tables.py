@@ -72,6 +72,7 @@ def test_the_unit_is_kept(read, head):
         ("rt\n1\n#DIV/0!\n", "#DIV/0!"),
         ('rt\n1\n""\n2\n', "line 3 has an empty cell"),
         ("rt\ninf\n", "'inf'"),
+        ("rt\n2\n1_0\n", "'1_0'"),
         ("monkey,rt\n1,\n", "empty cell"),
         ("monkey,rt\n1,0,355\n", "line 2 has 3 cells.*decimal"),
         ('monkey,rt\n1,"1,234"\n1,987\n', "thousands"),
@@ -96,6 +97,21 @@ def test_absent_values_on_request(read):
 
 def test_comments_and_headers_amid_the_data_are_breaks(read):
     assert read("# a\ntime\n1\n2\n# b\n# c\n3\ntime\n4\n# end\n").breaks == [2, 3]
+
+
+@pytest.mark.parametrize("separator", [",", "\t", " "])
+@pytest.mark.parametrize("odd", ["1|2", '"1"|2', "", "|", "# a|b", "monkey|rt", "1|2|", "1|2|3"])
+def test_a_line_reads_the_same_deep_in_a_long_file(read, separator, odd):
+    def outcome(before):
+        lines = ["monkey|rt", *["7|8.5"] * before, odd, *["9|0.5"] * 600]
+        try:
+            table = read("\n".join(lines).replace("|", separator))
+        except DistalError as error:
+            return str(error).replace(f"line {before + 2}", "the line")
+        shifted = [[n - before for n in own] for own in (table.lines[before:], table.breaks)]
+        return shifted, [cells[before:] for cells in table.columns]
+
+    assert outcome(600) == outcome(3)
 
 
 def test_workbook(tmp_path):

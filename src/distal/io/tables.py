@@ -8,9 +8,10 @@ import csv
 import os
 import re
 import warnings
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from itertools import islice, takewhile
+from itertools import chain, islice, takewhile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -23,6 +24,7 @@ MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none"})
 """What counts as an absent value, in lower case."""
 
 _ROWS_INSPECTED = 200
+_BLOCK = 256
 _NUMBER = re.compile(r"[-+]?(?:(?:\d+[.,]?\d*|[.,]\d+)(?:e[-+]?\d+)?|inf(?:inity)?)", re.I)
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 _SHEET_ERROR = re.compile(r"#(?:N/A|[A-Z/0]+[!?])")
@@ -36,6 +38,21 @@ class _Row(NamedTuple):
     line: int
     cells: list[str]
     comment: bool = False
+    height: int = 1
+    """Above 1, this is a block: the cells of that many lines of equal width, end to end."""
+
+    @property
+    def width(self) -> int:
+        return len(self.cells) // self.height
+
+    def column(self, number: int) -> list[str]:
+        return self.cells[number :: self.width] if number < self.width else [""] * self.height
+
+    def singly(self) -> "list[_Row]":
+        line, cells, comment, width = *self[:3], self.width
+        return [
+            _Row(line + n, cells[n * width : (n + 1) * width], comment) for n in range(self.height)
+        ]
 
 
 @dataclass(frozen=True)
@@ -96,9 +113,7 @@ class Table:
         """Finite numbers, and NaN for absent values if those are allowed. All else is refused."""
         cells = self.columns[column]
         self._check_decimal_marks(column)
-        values = np.array(
-            [float(c.replace(",", ".")) if _NUMBER.fullmatch(c) else np.nan for c in cells]
-        )
+        values = _floats(cells)
         for row in np.flatnonzero(~np.isfinite(values)).tolist():
             if not (allow_missing and cells[row].lower() in MISSING):
                 found = repr(cells[row][:60]) if cells[row] else "an empty cell"
@@ -149,6 +164,15 @@ def read_table(
         return _read_text(path, keys)
     except OSError as error:
         raise ArgumentError(f"Cannot read {path}: {error.strerror or error}.") from None
+
+
+def _floats(cells: Sequence[str]) -> NDArray[np.float64]:
+    """NaN for whatever is no number."""
+    # Python reads 1_0 as 10, and is otherwise no more lenient than the pattern, which is slow.
+    if "_" not in "".join(cells):
+        with suppress(ValueError):
+            return np.fromiter(map(float, cells), float, len(cells))
+    return np.array([float(c.replace(",", ".")) if _NUMBER.fullmatch(c) else np.nan for c in cells])
 
 
 def _key(name: str) -> str:
@@ -233,10 +257,32 @@ def _split(lines: list[str], separator: str) -> Iterable[_Row]:
 
     numbered = enumerate(lines, start=1)
     for number, line in numbered:
-        if _is_comment(line.lstrip().removeprefix('"')):
+        if number % _BLOCK == 0 and (block := _block(lines, number, separator)):
+            yield block
+            next(islice(numbered, block.height - 1, block.height - 1), None)
+        elif _is_comment(line.lstrip().removeprefix('"')):
             yield _Row(number, cells(line.replace('"', "").lstrip("#% ")), comment=True)
         else:
             yield _Row(number, cells(line.rstrip(" "), (later for _, later in numbered)))
+
+
+def _block(lines: list[str], first: int, separator: str) -> _Row | None:
+    """Many lines at once, if none is a comment, is blank, or differs from the others in width."""
+    own = lines[first - 1 : first - 1 + _BLOCK]
+    if separator in ("", " "):
+        if any(mark in "".join(own) for mark in '"(['):
+            return None
+        rows = [line.split(None if separator else "\n") for line in own]
+    else:
+        try:
+            rows = list(csv.reader(own, delimiter=separator, skipinitialspace=True, strict=True))
+        except csv.Error:
+            return None
+    if len(rows) < len(own) or len(set(map(len, rows))) > 1:
+        return None
+    block = _Row(first, list(map(str.strip, chain.from_iterable(rows))), height=len(own))
+    starts = block.column(0)
+    return block if all(starts) and not re.search("[#%`]", "".join(starts)) else None
 
 
 def _read_workbook(path: Path, keys: set[str], sheet: str | None) -> Table:
@@ -312,41 +358,53 @@ def _header(rows: list[_Row], keys: set[str]) -> int | None:
 
 
 def _assemble(source: str, every: Iterable[_Row], keys: set[str], separator: str) -> Table:
-    rows = [row for row in every if row.comment or any(row.cells)]
-    at = _header(rows, keys)
-    header, units = [] if at is None else rows[at].cells, []
-    rows = rows[0 if at is None else at + 1 :]
-    if rows and not rows[0].comment and _is_units(rows[0]):
-        units = rows.pop(0).cells
+    filled, head = (row for row in every if row.comment or any(row.cells)), list[_Row]()
+    while len(head) <= _ROWS_INSPECTED and (row := next(filled, None)):
+        head += row.singly()
+    at = _header(head, keys)
+    header, units = [] if at is None else head[at].cells, []
+    head = head[0 if at is None else at + 1 :]
+    if head and not head[0].comment and _is_units(head[0]):
+        units = head.pop(0).cells
     data: list[_Row] = []
+    lines: list[int] = []
     breaks = set()
-    for row in rows:
+    for row in _apart_where_needed(chain(head, filled), header):
         if row.comment or row.cells == header:
-            breaks.add(len(data))
+            breaks.add(len(lines))
         else:
             data.append(row)
+            lines += range(row.line, row.line + row.height)
     if not data:
         raise ArgumentError(f"{source} has no rows of numbers. Check that it was saved whole.")
-    width = max(len(header), max(len(row.cells) for row in data))
+    width = max(len(header), max(row.width for row in data))
     _check_widths(source, header, data, separator)
     names, units = (cells + [""] * (width - len(cells)) for cells in (header, units))
-    columns = [[row.cells[n] if n < len(row.cells) else "" for row in data] for n in range(width)]
+    columns = [list(chain.from_iterable(row.column(n) for row in data)) for n in range(width)]
     used = [n for n in range(width) if names[n] or any(columns[n])]
     return Table(
         source,
         names=tuple(names[n] for n in used),
         units=tuple(_unit(names[n], units[n]) for n in used),
         columns=tuple(columns[n] for n in used),
-        lines=[row.line for row in data],
-        breaks=sorted(breaks - {0, len(data)}),
+        lines=lines,
+        breaks=sorted(breaks - {0, len(lines)}),
         separator=separator,
     )
+
+
+def _apart_where_needed(rows: Iterable[_Row], header: list[str]) -> Iterator[_Row]:
+    for row in rows:
+        odd = row.height > 1 and header and (row.width != len(header) or header[0] in row.column(0))
+        yield from row.singly() if odd else [row]
 
 
 def _check_widths(source: str, header: list[str], data: list[_Row], separator: str) -> None:
     """Values beyond the header, or a gap among spaces, would shift the columns unnoticed."""
     for row in data if header else ():
-        if any(row.cells[len(header) :]) or (separator == " " and len(row.cells) < len(header)):
+        if row.width == len(header):
+            continue
+        if any(row.cells[len(header) :]) or (separator == " " and row.width < len(header)):
             hint = " If commas are also decimal marks, separate the columns with semicolons."
             raise ArgumentError(
                 f"{source}, line {row.line} has {len(row.cells)} cells, but the header "

@@ -2,13 +2,13 @@
 
 import re
 import warnings
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from distal.analysis.sources import Found, warn_of_unused
 from distal.analysis.trains import Floats, Train, require_increasing
@@ -37,7 +37,7 @@ _TRIAL = _spellings("trial", "sweep", "repetition", "repeat", "epoch")
 _TRIAL_SETS = (_spellings("block"), _spellings("condition"), _spellings("stimulus"))
 _KNOWN = (*_TIME, *_VALUE, *_TRIAL, *(name for names in _OWNERS for name in names))
 
-Rows = Sequence[Sequence[int]]
+Rows = Sequence[NDArray[np.intp]]
 """For each trial, its rows in the table."""
 
 
@@ -60,7 +60,7 @@ def in_table(path: Path, series: bool, unit: str | None, sheet: str | None) -> F
 
     def build(name: str, column: int, rows: Rows) -> Train:
         values, own = numbers(column), units[column]
-        kept = [np.array([r for r in trial if r < len(values)], dtype=int) for trial in rows]
+        kept = [trial[trial < len(values)] for trial in rows]
         for at in () if series else kept:
             require_increasing(values[at], lambda n: table.where(at[n], column))  # noqa: B023
         trials = [values[at] / PER_SECOND[own or "s"] for at in kept]
@@ -114,29 +114,31 @@ def _unit(table: Table, column: int, given: str | None) -> str | None:
 def _group(table: Table, owners: list[int], trial: list[int]) -> dict[str, Rows]:
     """Every neuron gets every trial in the file, so that one without spikes still counts."""
     if trial:
-        trials: Sequence[object] = _labels(table, trial)
+        trials = _labels(table, trial)[0]
     else:
-        trials = np.searchsorted(table.breaks, np.arange(len(table)), side="right").tolist()
+        trials = np.searchsorted(table.breaks, np.arange(len(table)), side="right")
         if table.breaks:
             warnings.warn(
                 f"{table.source} is read as {len(table.breaks) + 1} trials: a comment or header "
                 f"amid the data starts a new one, first at line {table.lines[table.breaks[0]]}.",
                 stacklevel=2,
             )
-    rows: dict[str, dict[object, list[int]]] = defaultdict(lambda: defaultdict(list))
-    for row, (owner, own) in enumerate(zip(_labels(table, owners), trials, strict=True)):
-        rows[owner][own].append(row)
-    every = dict.fromkeys(trials)
-    return {
-        owner: [rows[owner].get(own, []) for own in every] for owner in sorted(rows, key=_natural)
-    }
+    (owner, names), count = _labels(table, owners), trials.max() + 1
+    keys = owner * count + trials
+    ends = np.bincount(keys, minlength=len(names) * count).cumsum()
+    rows = np.split(np.argsort(keys, kind="stable"), ends)
+    found = {name: rows[n * count : (n + 1) * count] for n, name in enumerate(names)}
+    return {name: found[name] for name in sorted(names, key=_natural)}
 
 
 def _natural(name: str) -> list[str]:
     return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", name)]
 
 
-def _labels(table: Table, columns: list[int]) -> list[str]:
+def _labels(table: Table, columns: list[int]) -> tuple[NDArray[np.intp], list[str]]:
+    """The number of each row's group, counted in order of appearance, and the groups' names."""
+    if not columns:
+        return np.zeros(len(table), np.intp), [""]
     parts = []
     for column in columns:
         labels = table.labels(column)
@@ -146,7 +148,9 @@ def _labels(table: Table, columns: list[int]) -> list[str]:
             )
         prefix = f"{table.names[column]} " if len(columns) > 1 else ""
         parts.append([prefix + label for label in labels])
-    return [", ".join(own) for own in zip(*parts, strict=True)] if parts else [""] * len(table)
+    names = list(map(", ".join, zip(*parts, strict=True)))
+    numbers = {name: number for number, name in enumerate(dict.fromkeys(names))}
+    return np.fromiter(map(numbers.get, names), np.intp), list(numbers)
 
 
 def _in_bare_grid(table: Table, stem: str, series: bool) -> Found:
