@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 
 import distal as dl
+from distal.network.connectivity import Ends
+from distal.simulation.wiring import _stored_order
 from distal.units import ms, second, uM
 from helpers import plain
 from reference import plastic_weights
@@ -273,6 +275,21 @@ def test_random_wiring(rule):
     np.testing.assert_array_equal(
         alone[["pre", "post"]], table[table.replica == 7][["pre", "post"]]
     )
+
+
+@pytest.mark.parametrize(("n", "targets"), [(0, 5), (1, 3), (20, 41), (128, 257), (60, 20_000)])
+def test_a_fixed_degree_takes_what_numpy_would_choose(n, targets):
+    ends = Ends(np.arange(500), np.arange(targets), own=np.full(500, targets))
+    ((_, post),) = dl.FixedOutdegree(n).pairs(ends, np.random.default_rng(1))
+    random = np.random.default_rng(1)
+    rows = [sorted(random.choice(targets, n, replace=False, shuffle=False)) for _ in range(500)]
+    assert post.reshape(500, n).tolist() == rows
+
+
+@pytest.mark.parametrize("most", [3, 2**27])
+def test_synapses_are_stored_by_source_and_then_by_delay(most):
+    pre, delays = np.random.default_rng(1).choice([0, 1, most], (2, 5000)).astype(np.uint32)
+    np.testing.assert_array_equal(_stored_order(pre, delays), np.lexsort([delays, pre]))
 
 
 def test_pairs_keep_their_order_and_count_within_the_slices():

@@ -18,6 +18,8 @@ Chunks = Iterator[tuple[Integers, Integers]]
 MAX_PAIRS_TESTED = 10**10
 # Wiring is drawn in pieces, so that the temporary arrays stay small beside the result.
 _CHUNK = 2**20
+_FEW = 128
+"""Up to this degree, a call for each cell would cost more than its draws."""
 
 
 class Ends(NamedTuple):
@@ -38,8 +40,11 @@ class Ends(NamedTuple):
         own[self.own] = np.arange(len(self.sources))
         return Ends(self.targets, self.sources, own[:-1])
 
-    def allowed(self, block: Integers) -> Any:
-        return np.arange(len(self.targets)) != self.own[block, None]
+    def among(self, block: Integers, marked: Any) -> tuple[Integers, Integers]:
+        """The allowed pairs that a (source in the block, target) mask marks."""
+        rows, post = np.divmod(np.flatnonzero(marked), len(self.targets))
+        allowed = post != self.own[pre := block[rows]]
+        return pre[allowed], post[allowed]
 
 
 class Connectivity(ABC):
@@ -85,11 +90,27 @@ class FixedOutdegree(Connectivity):
     def pairs(self, ends: Ends, generator: Generator) -> Chunks:
         available = len(ends.targets) - (ends.own < len(ends.targets))
         for block in ends.blocks(self.n):
-            chosen = np.empty((len(block), self.n), dtype=np.int64)
-            for row, count in zip(chosen, available[block].tolist(), strict=True):
-                row[:] = generator.choice(count, self.n, replace=False, shuffle=False)
-            chosen.sort(axis=1)
+            chosen = _distinct(available[block], self.n, generator)
             yield block.repeat(self.n), (chosen + (chosen >= ends.own[block, None])).ravel()
+
+
+def _distinct(counts: Integers, n: int, generator: Generator) -> Integers:
+    """For each count, a sorted row of `n` different numbers below it."""
+    if n > _FEW or 2 * n > counts.min():
+        rows = [generator.choice(count, n, replace=False, shuffle=False) for count in counts]
+        return np.sort(rows)
+    # Floyd's method, with the draws that `choice` would make: a number that is already taken gives
+    # way to the largest that its draw allowed, which a later draw may in turn find taken.
+    largest = counts[:, None] - n + np.arange(n)
+    drawn = generator.integers(largest + 1)
+    values, columns = np.divmod(np.sort(drawn * _FEW + np.arange(n)), _FEW)
+    taken = np.zeros(drawn.shape, dtype=bool)
+    np.put_along_axis(taken, columns[:, 1:], values[:, 1:] == values[:, :-1], axis=1)
+    row, column = np.nonzero(drawn >= largest[:, :1])
+    earlier = drawn[row, column] - largest[row, 0]
+    while (more := taken[row, earlier] & ~taken[row, column]).any():
+        taken[row[more], column[more]] = True
+    return np.sort(np.where(taken, largest, drawn))
 
 
 @dataclass(frozen=True)
@@ -142,8 +163,7 @@ class AllToAll(Connectivity):
 
     def pairs(self, ends: Ends, generator: Generator) -> Chunks:
         for block in ends.blocks(len(ends.targets)):
-            pre, post = np.nonzero(ends.allowed(block))
-            yield block[pre], post
+            yield ends.among(block, np.ones((len(block), len(ends.targets)), dtype=bool))
 
 
 @dataclass(frozen=True)
@@ -221,7 +241,7 @@ class Where(Connectivity):
 
     @property
     def random(self) -> bool:
-        return self._condition.random
+        return self._condition.draws > 0
 
     @property
     def arguments(self) -> dict[str, Any]:
@@ -237,7 +257,8 @@ class Where(Connectivity):
         return float(holds.mean()) * tested if tested else 0
 
     def pairs(self, ends: Ends, generator: Generator) -> Chunks:
-        for block in ends.blocks(len(ends.targets)):
+        # Small blocks stay in the cache. But several draws take turns by block, so their size would
+        # change what a seed gives.
+        for block in ends.blocks(len(ends.targets) * (8 if self._condition.draws < 2 else 1)):
             holds = self._condition.at(ends.sources[block, None], ends.targets, generator)
-            pre, post = np.nonzero(ends.allowed(block) & (holds != 0))
-            yield block[pre], post
+            yield ends.among(block, holds != 0)

@@ -111,7 +111,7 @@ class Projection:
     @property
     def random(self) -> bool:
         """Whether replicas differ in their synapses or their delays."""
-        return self.rule.random or (isinstance(self.delay, PairText) and self.delay.random)
+        return self.rule.random or (isinstance(self.delay, PairText) and self.delay.draws > 0)
 
     @property
     def is_all_to_all(self) -> bool:

@@ -25,7 +25,7 @@ class PairText:
         names = {Place.of(symbol).name for symbol in self._value.free_symbols}
         if names & {"t", "dt"}:
             raise ModelError(f"In {what} {text!r}: wiring cannot depend on t or dt. Use numbers.")
-        self.random = bool(names - {"i", "j"})
+        self.draws = len(names - {"i", "j"})
 
     def at(self, pre: Any, post: Any, generator: np.random.Generator) -> Floats:
         shape = np.broadcast_shapes(pre.shape, post.shape)

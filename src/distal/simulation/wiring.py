@@ -35,9 +35,21 @@ def _stacked(lines: list[Indices]) -> Indices:
     return result
 
 
-def _narrow(keys: Indices) -> Indices:
-    """NumPy sorts 16-bit integers by radix, several times as fast."""
-    return keys.astype(np.min_scalar_type(keys.max(initial=0)))
+def _stored_order(pre: Indices, delays: Indices | None) -> Integers:
+    """By source, then by delay, then as given."""
+    keys = pre.astype(np.uint64)
+    if delays is not None:
+        keys *= int(delays.max(initial=0)) + 1
+        keys += delays
+    bits = len(pre).bit_length()
+    if int(keys.max(initial=0)) >> (64 - bits):
+        return np.argsort(keys, kind="stable")
+    # Only NumPy's plain sort is vectorised, so each key carries its position in its low bits.
+    keys <<= bits
+    keys |= np.arange(len(pre), dtype=np.uint32)
+    keys.sort()
+    keys &= (1 << bits) - 1
+    return keys.view(np.int64)
 
 
 def _starts(cells: Indices, size: int) -> Indices:
@@ -133,8 +145,7 @@ class Wiring:
         del chunks
         delays, order = self._delays(pre, post, generator), None
         if delays is not None or (pre[1:] < pre[:-1]).any():
-            keys = [pre] if delays is None else [delays, pre]
-            stored = np.lexsort([_narrow(key) for key in keys])
+            stored = _stored_order(pre, delays)
             post, delays = post[stored], None if delays is None else delays[stored]
             if not self._projection.rule.random:
                 order = np.empty_like(stored)
