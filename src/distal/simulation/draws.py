@@ -14,13 +14,25 @@ from distal.simulation.arguments import Integers, broadcasts
 from distal.units import Floats
 
 Size = int | tuple[int, ...] | None
+_PIECE = 12_000
 
 
 def uniforms(key: int, elements: Integers, identities: Integers, draw: int) -> Floats:
     """Numbers in (0, 1) with 52 random bits, for elements and replica ids that broadcast."""
-    words = (np.array(part, dtype=np.uint64, ndmin=2) for part in (key, elements, identities, draw))
-    high, low, _, _ = philox(*words)
-    return np.asarray((((high << np.uint64(20)) | (low >> np.uint64(12))) + 0.5) * 2.0**-52)
+    pairs = [np.array(part, dtype=np.uint64, ndmin=2) for part in (elements, identities)]
+    stream, block = np.array([[key], [draw]], dtype=np.uint64)
+    # Philox makes a hundred temporary arrays, which stay in the cache only if they are short.
+    with np.nditer(
+        [*pairs, None],
+        ["external_loop", "buffered", "zerosize_ok"],
+        op_dtypes=[np.uint64, np.uint64, np.float64],
+        order="C",
+        buffersize=_PIECE,
+    ) as pieces:
+        for element, identity, fractions in pieces:
+            high, low, _, _ = philox(stream, element, identity, block)
+            fractions[:] = (((high << np.uint64(20)) | (low >> np.uint64(12))) + 0.5) * 2.0**-52
+        return pieces.operands[2]
 
 
 def to_normal(fractions: Floats) -> Floats:
