@@ -12,6 +12,7 @@ from scipy import signal, stats
 
 import distal as dl
 from distal.analysis import neighbours, predictability, prediction_error, surrogates
+from distal.analysis.fourier import transforms
 from distal.units import ms
 
 DIGITS = [3, 1, 4, 1, 5, 9, 2, 6, 5, 3, 5, 8, 9, 7, 9, 3, 2, 3, 8, 4]
@@ -141,6 +142,14 @@ def test_surrogates_keep_the_values_and_only_iaaft_the_correlation(kind, kept):
     assert abs(np.corrcoef([series, *made]) - np.eye(4)).max() < 0.25
 
 
+@pytest.mark.parametrize("length", [10_007, 2 * 10_007])
+def test_transforms_of_awkward_lengths_agree_with_numpy(length):
+    forward, inverse = transforms(length)
+    rows = np.random.default_rng(1).normal(size=(2, length))
+    np.testing.assert_allclose(forward(rows), np.fft.rfft(rows), rtol=0, atol=1e-11)
+    np.testing.assert_allclose(inverse(np.fft.rfft(rows)), rows, rtol=0, atol=1e-13)
+
+
 def test_verdicts():
     trains = {
         "chaos": logistic(500),
@@ -196,6 +205,13 @@ def test_spike_times_given_as_a_series_get_a_warning():
 def test_it_compiles_where_no_cache_can_be_written(monkeypatch):
     monkeypatch.setattr(numba.core.caching.CacheImpl, "_locator_classes", [])
     assert neighbours._compiled(neighbours._widened.py_func)(1.0, 1.0) == pytest.approx(4)
+
+
+def test_plain_numbers_are_read_and_judged_without_pint_or_xarray(tmp_path):
+    np.savetxt(path := tmp_path / "times.txt", logistic(100).cumsum())
+    code = "import sys, distal as dl; dl.analysis.predictability(dl.io.read_trains(sys.argv[1]));"
+    code += "print({'pint', 'sympy', 'xarray'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code, path], text=True).strip() == "set()"
 
 
 def test_importing_the_analysis_is_light():

@@ -4,19 +4,18 @@ Equation text knows the names in `NAMES` and no others. None has one letter, so 
 undeclared ``h`` or ``s`` is an error and never an hour or a second.
 """
 
+import sys
 from collections.abc import Iterable
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cache
-from typing import Any
+from importlib import import_module
+from typing import Any, Literal
 
 import numpy as np
-import pint
 from numpy.typing import NDArray
 
 from distal.errors import ArgumentError, UnitError, suggest
-
-registry: Any = pint.get_application_registry()  # type: ignore[no-untyped-call]
 
 _PREFIXES = {"p": "pico", "n": "nano", "u": "micro", "m": "milli", "c": "centi"}
 _PREFIXES |= {"k": "kilo", "M": "mega", "G": "giga"}
@@ -45,10 +44,20 @@ Floats = NDArray[np.float64]
 Powers = tuple[tuple[str, Fraction], ...]
 
 
+@cache
+def _registry() -> Any:
+    """Pint is imported on first use, so that work on plain numbers does not wait for it."""
+    import pint
+
+    return pint.get_application_registry()  # type: ignore[no-untyped-call]
+
+
 def __getattr__(name: str) -> Any:
+    if name == "registry":
+        return _registry()
     if name not in NAMES:
         raise AttributeError(f"distal.units has no unit {name!r}. {suggest(name, NAMES)}")
-    return registry.Unit(NAMES[name])
+    return _registry().Unit(NAMES[name])
 
 
 def __dir__() -> list[str]:
@@ -111,9 +120,11 @@ SECOND = Unit.named("second")
 
 @cache
 def _define(name: str) -> tuple[Fraction, Powers]:
+    from pint import UndefinedUnitError
+
     try:
-        zero, one = (registry.Quantity(x, NAMES.get(name, name)).to_base_units() for x in (0, 1))
-    except pint.UndefinedUnitError:
+        zero, one = (_registry().Quantity(x, NAMES.get(name, name)).to_base_units() for x in (0, 1))
+    except UndefinedUnitError:
         raise UnitError(f"The unit {name!r} is unknown. {suggest(name, NAMES)}") from None
     if zero.magnitude != 0:
         raise UnitError(f"The unit {name!r} has an offset. Use an absolute unit, such as kelvin.")
@@ -123,10 +134,10 @@ def _define(name: str) -> tuple[Fraction, Powers]:
 
 @cache
 def _to_pint(unit: Unit) -> Any:
-    result = registry.dimensionless
+    result = _registry().dimensionless
     for name, power in unit.powers:
         exponent = int(power) if power.denominator == 1 else float(power)
-        result = result * registry.Unit(NAMES.get(name, name)) ** exponent
+        result = result * _registry().Unit(NAMES.get(name, name)) ** exponent
     return result
 
 
@@ -146,11 +157,15 @@ def _conversion(source: Unit, target: Unit) -> tuple[float, float] | None:
     return float(ratio.numerator), float(ratio.denominator)
 
 
+def is_pint(value: Any, kind: Literal["Unit", "Quantity"]) -> bool:
+    return "pint" in sys.modules and isinstance(value, getattr(import_module("pint"), kind))
+
+
 def split(value: Any, what: str) -> tuple[Floats, Unit]:
     """The numbers and the unit of a quantity, a plain number, or a list of either."""
-    if isinstance(value, pint.Unit):
+    if is_pint(value, "Unit"):
         value = 1 * value
-    if isinstance(value, pint.Quantity):
+    if is_pint(value, "Quantity"):
         return split(value.magnitude, what)[0], _from_pint(tuple(value.unit_items()))
     if isinstance(value, list | tuple) and _holds_quantity(value):
         # A bare zero fits any unit, so it cannot be what decides.
@@ -194,4 +209,4 @@ def _brief(numbers: Floats) -> str:
 
 def attach(numbers: Any, unit: Unit) -> Any:
     """A Pint quantity, or the plain numbers when there is no unit."""
-    return numbers if unit == ONE else registry.Quantity(numbers, unit.pint)
+    return numbers if unit == ONE else _registry().Quantity(numbers, unit.pint)

@@ -38,13 +38,14 @@ def warn_of_unused(source: str, columns: list[str]) -> None:
 
 def _find(data: Any, name: str, series: bool) -> Found:
     import pandas as pd
-    import xarray as xr
 
     if isinstance(data, str | os.PathLike):
         raise ArgumentError(f"Expected spike times, but got {data!r}. Use dl.io.read_trains(path).")
     if isinstance(data, Train):
         yield data.name, lambda: data
-    elif isinstance(data, xr.DataTree | xr.Dataset):
+    elif hasattr(data, "data_vars"):
+        import xarray as xr
+
         yield from in_results(data if isinstance(data, xr.DataTree) else xr.DataTree(data), series)
     elif isinstance(data, pd.DataFrame):
         yield from _in_frame(data, series)

@@ -1,6 +1,7 @@
 """The command and its subcommands. They import the engine late, so that help is quick."""
 
-from importlib.metadata import version
+import atexit
+import gc
 from typing import Annotated
 
 import typer
@@ -20,6 +21,8 @@ app.command()(predict)
 
 def _print_version(asked: bool) -> None:
     if asked:
+        from importlib.metadata import version
+
         print(f"distal {version('distal')}")
         raise typer.Exit
 
@@ -31,3 +34,7 @@ def main(
     ] = False,
 ) -> None:
     """A simulator for noisy neurons that learn from reward."""
+    # The libraries make a million lasting objects, which Python would search for garbage again and
+    # again while importing them, and once more at exit.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)

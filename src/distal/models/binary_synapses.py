@@ -1,13 +1,15 @@
 """Two-state synapses that switch at random after a trial's outcome."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from distal import units
 from distal.errors import ArgumentError, require_count
-from distal.simulation import Simulation
+
+if TYPE_CHECKING:
+    from distal.simulation import Simulation
 
 
 class BinarySynapses:
@@ -32,7 +34,7 @@ class BinarySynapses:
 
     def __init__(
         self,
-        sim: Simulation,
+        sim: "Simulation",
         pools: int | tuple[int, ...],
         *,
         size: int = 1000,

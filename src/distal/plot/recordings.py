@@ -1,10 +1,14 @@
 """Plots of a simulation's recordings."""
 
+from typing import TYPE_CHECKING
+
 import pandas as pd
-import xarray as xr
 from matplotlib.axes import Axes
 
 from distal.errors import ArgumentError
+
+if TYPE_CHECKING:
+    import xarray as xr
 
 
 def axes_or_new(ax: Axes | None) -> Axes:
@@ -23,7 +27,7 @@ def raster(spikes: pd.DataFrame, replica: int = 0, ax: Axes | None = None) -> Ax
     return ax
 
 
-def traces(samples: xr.DataArray, ax: Axes | None = None) -> Axes:
+def traces(samples: "xr.DataArray", ax: Axes | None = None) -> Axes:
     """A line against time for each replica and element of `results[group][variable]`."""
     time = next((name for name in samples.dims if str(name).startswith("time")), None)
     if time is None:

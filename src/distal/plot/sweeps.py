@@ -1,18 +1,21 @@
 """The plot of a sweep."""
 
 import itertools
+from typing import TYPE_CHECKING
 
 import numpy as np
-import xarray as xr
 from matplotlib.axes import Axes
 
 from distal.errors import ArgumentError
 from distal.plot.recordings import axes_or_new
 
+if TYPE_CHECKING:
+    import xarray as xr
+
 _MOST_IN_LEGEND = 12
 
 
-def sweep(output: xr.DataArray, ax: Axes | None = None) -> Axes:
+def sweep(output: "xr.DataArray", ax: Axes | None = None) -> Axes:
     """One output of `dl.sweep`: its mean over replicas, with standard errors.
 
     The first setting is on the x axis, and the others get a line for each value. With no setting,
@@ -44,6 +47,6 @@ def sweep(output: xr.DataArray, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def _label(values: xr.DataArray) -> str:
+def _label(values: "xr.DataArray") -> str:
     unit = values.attrs.get("units")
     return (f"{values.name} ({unit})" if unit else str(values.name)).replace("$", r"\$")

@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import pint
 from numpy.typing import NDArray
 
 from distal import units
@@ -35,9 +34,9 @@ def encode(value: Any, arrays: list[NDArray[Any]], where: str) -> Any:
         return {kind.__name__: [[inner(k), inner(v, f"[{k!r}]")] for k, v in value.items()]}
     if kind is range:
         return {"range": [value.start, value.stop, value.step]}
-    if isinstance(value, pint.Unit):
+    if units.is_pint(value, "Unit"):
         return {"unit": [[name, float(power)] for name, power in (1 * value).unit_items()]}
-    if isinstance(value, pint.Quantity):
+    if units.is_pint(value, "Quantity"):
         return {"quantity": [inner(value.magnitude), inner(value.units)]}
     if (kind is np.ndarray or isinstance(value, np.generic)) and not value.dtype.hasobject:
         arrays.append(np.asarray(value))
