@@ -106,8 +106,8 @@ def _distinct(counts: Integers, n: int, generator: Generator) -> Integers:
     values, columns = np.divmod(np.sort(drawn * _FEW + np.arange(n)), _FEW)
     taken = np.zeros(drawn.shape, dtype=bool)
     np.put_along_axis(taken, columns[:, 1:], values[:, 1:] == values[:, :-1], axis=1)
-    row, column = np.nonzero(drawn >= largest[:, :1])
-    earlier = drawn[row, column] - largest[row, 0]
+    row, column = np.nonzero(drawn >= counts[:, None] - n)
+    earlier = drawn[row, column] - (counts[row] - n)
     while (more := taken[row, earlier] & ~taken[row, column]).any():
         taken[row[more], column[more]] = True
     return np.sort(np.where(taken, largest, drawn))

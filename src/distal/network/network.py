@@ -76,7 +76,7 @@ class Cells:
     def __getitem__(self, selection: Any) -> "Cells":
         what = f"the cells of {self.population.name!r}"
         chosen = indices(selection, len(self), what)
-        if chosen.ndim != 1 or len(np.unique(chosen)) < len(chosen):
+        if chosen.ndim != 1 or (np.diff(np.sort(chosen)) == 0).any():
             raise ArgumentError(f"Pick {what} with a flat list that has no repeats.")
         return Cells(self.population, self.indices[chosen])
 
