@@ -136,7 +136,8 @@ def _search(
         start, end = _extent(leaf, total)
         waiting = end - start
         while waiting > 0:
-            size = _gather(tree, boxes, leaf, _widened(reach, tie), nearby, stack)
+            _enclose(points, means, start, end, boxes[0])
+            size = _gather(tree, boxes, _widened(reach, tie), nearby, stack)
             needed = 0.0
             for point in range(start, end):
                 if not math.isnan(means[point]):
@@ -151,7 +152,7 @@ def _search(
                 limit = max(square, (radius + tie) ** 2)
                 means[point] = _mean_within(squares, nearby[2], size, limit)
                 typical, waiting = typical + radius / (end - start), waiting - 1
-            reach = min(needed, max(2 * reach, sure / 16))
+            reach = min(needed, max(2 * reach, sure / 1024))
 
 
 @_compiled
@@ -175,18 +176,26 @@ def _sure_radius(boxes: Any, node: int, total: int, enough: int) -> float:
 
 
 @_compiled
-def _gather(tree: Any, boxes: Any, leaf: int, limit: float, nearby: Any, stack: Any) -> int:
-    """Copy the points whose squared distance from the leaf's box is within `limit`. Count them."""
+def _enclose(points: Any, means: Any, start: int, end: int, box: Any) -> None:
+    """Bound the points that still wait. In a heavy tail, their whole leaf reaches far more."""
+    for axis in range(len(points)):
+        low, high = math.inf, -math.inf
+        for point in range(start, end):
+            if math.isnan(means[point]):
+                low, high = min(low, points[axis, point]), max(high, points[axis, point])
+        box[0, axis], box[1, axis] = low, high
+
+
+@_compiled
+def _gather(tree: Any, boxes: Any, limit: float, nearby: Any, stack: Any) -> int:
+    """Copy the points whose squared distance from the spare box 0 is within `limit`. Count them."""
     points, places, targets = tree
     size, depth, stack[0] = 0, 1, 1
     while depth:
         depth -= 1
         node, square = stack[depth], 0.0
         for a in range(len(points)):
-            below, above = (
-                boxes[leaf, 0, a] - boxes[node, 1, a],
-                boxes[node, 0, a] - boxes[leaf, 1, a],
-            )
+            below, above = boxes[0, 0, a] - boxes[node, 1, a], boxes[node, 0, a] - boxes[0, 1, a]
             square += max(below, above, 0.0) ** 2
         if square > limit:
             continue
@@ -198,7 +207,7 @@ def _gather(tree: Any, boxes: Any, leaf: int, limit: float, nearby: Any, stack: 
             square, slot = 0.0, np.uint64(size)
             for a in range(len(points)):
                 value = nearby[0][a, slot] = points[a, point]
-                square += max(boxes[leaf, 0, a] - value, value - boxes[leaf, 1, a], 0.0) ** 2
+                square += max(boxes[0, 0, a] - value, value - boxes[0, 1, a], 0.0) ** 2
             nearby[1][slot], nearby[2][slot] = places[point], targets[point]
             size += square <= limit
     return size
