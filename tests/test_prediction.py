@@ -142,6 +142,14 @@ def test_surrogates_keep_the_values_and_only_iaaft_the_correlation(kind, kept):
     assert abs(np.corrcoef([series, *made]) - np.eye(4)).max() < 0.25
 
 
+def test_a_surrogate_does_not_depend_on_those_made_with_it():
+    series = correlated(300)
+    together = surrogates(series, 12)
+    for count in (1, 4, 11):
+        np.testing.assert_array_equal(surrogates(series, count), together[:count])
+    assert len(np.unique(together, axis=0)) == 12
+
+
 @pytest.mark.parametrize("length", [10_007, 2 * 10_007])
 def test_transforms_of_awkward_lengths_agree_with_numpy(length):
     forward, inverse = transforms(length)

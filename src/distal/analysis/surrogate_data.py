@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from distal.errors import ArgumentError, require_choice, require_count
 KINDS = ("shuffled", "iaaft")
 MAX_SURROGATES = 9999
 _ROUNDS = 100
+_VALUES_A_BATCH, _MOST_IN_A_BATCH = 2**16, 10
 
 
 def surrogates(series: Any, count: int = 19, kind: str = "iaaft", seed: int = 1) -> Floats:
@@ -25,34 +27,45 @@ def surrogates(series: Any, count: int = 19, kind: str = "iaaft", seed: int = 1)
     if not len(values):
         raise ArgumentError("The series is empty. Give it some values.")
     require_choice(kind, KINDS, "kind of surrogate")
-    numbers = range(require_count(count, "count", most=MAX_SURROGATES))
-    return np.array([surrogate([values], kind, seed, number)[0] for number in numbers])
+    groups = batches(require_count(count, "count", most=MAX_SURROGATES), len(values))
+    return np.array(
+        [own for group in groups for (own,) in reorderings([values], kind, seed, group)]
+    )
 
 
-def surrogate(trials: Sequence[Floats], kind: str, seed: int, number: int) -> list[Floats]:
+def batches(count: int, values: int) -> list[range]:
+    """The surrogates' numbers. Short ones are made together, to share the cost of each call."""
+    size = max(1, min(_VALUES_A_BATCH // values, _MOST_IN_A_BATCH))
+    return [range(count)[start : start + size] for start in range(0, count, size)]
+
+
+def reorderings(
+    trials: Sequence[Floats], kind: str, seed: int, numbers: range
+) -> list[list[Floats]]:
     """Each trial is reordered by itself, so that differences between trials are no finding."""
-    entropy = [require_count(seed, "The seed", 0, 2**63 - 1), KINDS.index(kind), number]
-    random, reordered = np.random.default_rng(entropy), list(trials)
-    by_length = defaultdict(list)
+    entropy = [require_count(seed, "The seed", 0, 2**63 - 1), KINDS.index(kind)]
+    generators = [np.random.default_rng([*entropy, number]) for number in numbers]
+    reordered, by_length = [list(trials) for _ in numbers], defaultdict(list)
     for position, trial in enumerate(trials):
         if len(trial) > 1:
             by_length[len(trial)].append(position)
     for positions in by_length.values():
         originals = np.array([trials[position] for position in positions])
-        rows = random.permuted(originals, axis=1)
+        rows = np.concatenate([random.permuted(originals, axis=1) for random in generators])
         if kind == "iaaft":
-            rows = _match_spectra(rows, originals)
-        for position, row in zip(positions, rows, strict=True):
-            reordered[position] = row
+            _match_spectra(rows, np.tile(originals, (len(numbers), 1)))
+        for (own, position), row in zip(product(reordered, positions), rows, strict=True):
+            own[position] = row
     return reordered
 
 
-def _match_spectra(rows: Floats, originals: Floats) -> Floats:
+def _match_spectra(results: Floats, originals: Floats) -> None:
     """Impose the Fourier amplitudes and the sorted values in turn, ending on the values."""
     from distal.analysis.fourier import transforms
 
-    forward, inverse = transforms(rows.shape[1])
+    forward, inverse = transforms(results.shape[1])
     amplitudes, ascending = np.abs(forward(originals)), np.sort(originals)
+    rows, active = results, np.arange(len(results))
     for _ in range(_ROUNDS):
         spectra = forward(rows)
         sizes = np.abs(spectra)
@@ -60,6 +73,11 @@ def _match_spectra(rows: Floats, originals: Floats) -> Floats:
         ranks = np.argsort(inverse(amplitudes * phases))
         before, rows = rows, np.empty_like(rows)
         np.put_along_axis(rows, ranks, ascending, axis=1)
-        if np.array_equal(rows, before):
-            break
-    return rows
+        if not (moved := (rows != before).any(axis=1)).all():
+            results[active] = rows
+            rows, active, amplitudes, ascending = (
+                own[moved] for own in (rows, active, amplitudes, ascending)
+            )
+            if not len(active):
+                break
+    results[active] = rows

@@ -4,6 +4,7 @@ import math
 import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
+from itertools import chain, product
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,7 +12,7 @@ import numpy as np
 from distal.analysis.intervals import interval_statistics
 from distal.analysis.prediction import Forecaster, chance_level
 from distal.analysis.sources import as_trains
-from distal.analysis.surrogate_data import KINDS, MAX_SURROGATES, surrogate
+from distal.analysis.surrogate_data import KINDS, MAX_SURROGATES, batches, reorderings
 from distal.analysis.trains import Floats, Train
 from distal.errors import require_count
 
@@ -105,10 +106,12 @@ def _errors(
     if forecaster.shortfall(trials) or train.constant:
         return iter(())
 
-    def error(job: tuple[str, int] | None) -> float:
-        return forecaster.error(trials if job is None else surrogate(trials, job[0], seed, job[1]))
+    def errors(job: tuple[str, range] | None) -> list[float]:
+        series = [trials] if job is None else reorderings(trials, job[0], seed, job[1])
+        return [forecaster.error(own) for own in series]
 
-    return pool.map(error, [None, *((kind, number) for kind in KINDS for number in range(count))])
+    jobs = product(KINDS, batches(count, sum(map(len, trials))))
+    return chain.from_iterable(pool.map(errors, [None, *jobs]))
 
 
 def _row(train: Train, forecaster: Forecaster, errors: Floats) -> dict[str, Any]:
