@@ -10,7 +10,7 @@ import pandas as pd
 from scipy.special import expit
 
 from distal import units
-from distal.analysis.diffusion import DriftDiffusion
+from distal.analysis.diffusion import DriftDiffusion, mean_passage
 from distal.analysis.diffusion_fit import fit_choices_alone, fit_with_times
 from distal.analysis.likelihood import Fitted
 from distal.analysis.psychometric import as_truths, fit_weibull, weibull
@@ -65,8 +65,10 @@ class ChoiceFit:
         drift, bound, delay, lapse, slope = self.diffusion["estimate"]
         times = np.full(len(strengths), np.nan)
         if not math.isnan(drift):
-            walks = (DriftDiffusion(drift * strength, bound=bound) for strength in strengths)
-            times = delay + np.array([walk.mean_time.magnitude for walk in walks])
+            gap = 2 * bound
+            times = delay + gap**2 * np.array(
+                [mean_passage(-drift * gap * s, 0.5) for s in strengths]
+            )
         return pd.DataFrame(
             {
                 "strength": strengths,

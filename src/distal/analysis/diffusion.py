@@ -60,13 +60,7 @@ class DriftDiffusion:
     @property
     def mean_time(self) -> Any:
         """The mean time to either bound. From the middle, it is the same for each."""
-        (away, distance), chance = self._sides[0], self.p_upper
-        if abs(away) > 1e-3:
-            time = (1 - distance - chance) / away
-        else:  # The difference above cancels as the drift vanishes.
-            width, skew = distance * (1 - distance), 1 - 2 * distance
-            time = width * (1 + away * skew / 3 - away**2 * width / 3)
-        return units.attach(time * self._time_scale, units.SECOND)
+        return units.attach(mean_passage(*self._sides[0]) * self._time_scale, units.SECOND)
 
     def outcomes(self, deadline: Any) -> Outcomes:
         """The probabilities of having reached each bound, and neither, by the deadline."""
@@ -111,6 +105,15 @@ def density(times: Floats, away: Any, distance: float) -> Floats:
     terms = _MODES * np.sin(_MODES * distance) * np.exp(tilt[long] - _MODES**2 * times[long] / 2)
     result[long] = terms.sum(axis=0)
     return result
+
+
+def mean_passage(away: float, distance: float) -> float:
+    """The mean time to either bound, in the terms of `density`."""
+    if abs(away) > 1e-3:
+        return (1 - distance - _chance(away, distance)) / away
+    # The difference above cancels as the drift vanishes.
+    width, skew = distance * (1 - distance), 1 - 2 * distance
+    return width * (1 + away * skew / 3 - away**2 * width / 3)
 
 
 def _chance(away: float, distance: float) -> float:

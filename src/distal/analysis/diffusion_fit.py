@@ -15,6 +15,8 @@ from distal.analysis.likelihood import Estimate, Fitted, maximise
 from distal.units import Floats
 
 _EARLY_SHARES = (0, 0.02, 0.05, 0.1, 0.2, 0.35)
+_PIECE = 8192
+"""The trials whose series fit in the processor's cache."""
 _ROOT_LAPSE_LIMITS = (-0.95, 0.95)
 _LEAST_LAPSE = 1e-12
 """Keeps the logarithm finite for a trial that comes before the non-decision time."""
@@ -25,14 +27,20 @@ def fit_with_times(
 ) -> tuple[Fitted, float]:
     """The parameters and the log-likelihood. Lapses are spread from 0 to `window` seconds."""
     tick, top = float(np.median(times)), float(strength.max())
-    trials = [np.where(correct, strength, -strength) / top, times / tick]
-    (towards, elapsed), counts = np.unique(trials, axis=1, return_counts=True)
+    # Pairs sort far faster as complex numbers than as columns.
+    pairs, counts = np.unique(
+        np.where(correct, strength, -strength) / top + 1j * (times / tick), return_counts=True
+    )
+    trials = np.stack([pairs.real, pairs.imag, counts])
+    pieces = np.array_split(trials, 1 + len(pairs) // _PIECE, axis=1)
 
     def log_likelihood(values: Floats) -> float:
         drift, gap, delay = values[0], 2 * math.exp(values[1]), values[2]
-        lapse = values[3] ** 2 + _LEAST_LAPSE
-        decided = density(np.maximum(elapsed - delay, 0) / gap**2, -drift * gap * towards, 0.5)
-        return float(counts @ np.log((1 - lapse) * decided / gap**2 + lapse * tick / (2 * window)))
+        lapse, total = values[3] ** 2 + _LEAST_LAPSE, 0.0
+        for towards, elapsed, count in pieces:
+            decided = density(np.maximum(elapsed - delay, 0) / gap**2, -drift * gap * towards, 0.5)
+            total += count @ np.log((1 - lapse) * decided / gap**2 + lapse * tick / (2 * window))
+        return float(total)
 
     # Each early trial is either a lapse or a limit on the delay, so there can be several peaks.
     delays = 0.9 * np.quantile(times / tick, _EARLY_SHARES)
