@@ -90,8 +90,14 @@ def _joined(pieces: Sequence[Samples]) -> Samples:
     times = np.unique(np.concatenate([piece.times for piece in pieces]))
     values = np.full((len(rows), len(times), *first.values.shape[2:]), np.nan, first.values.dtype)
     for piece in pieces:
-        where = np.ix_(rows.searchsorted(piece.rows), times.searchsorted(piece.times))
-        values[where] = np.where(np.isnan(piece.values), values[where], piece.values)
+        lines, at = rows.searchsorted(piece.rows), times.searchsorted(piece.times)
+        # Whole runs are copied several times as fast as single samples.
+        is_run = len(at) and (np.diff(at) == 1).all()
+        where: Any = (lines, slice(at[0], at[-1] + 1)) if is_run else np.ix_(lines, at)
+        missing = np.isnan(piece.values)
+        values[where] = (
+            np.where(missing, values[where], piece.values) if missing.any() else piece.values
+        )
     elements = first.elements
     if elements is not None and elements.ndim == 2:
         elements = np.concatenate([np.asarray(piece.elements) for piece in pieces])[seen_at]

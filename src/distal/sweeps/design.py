@@ -72,10 +72,10 @@ class Design:
 
     def batches(self, members: Members, size: int) -> Iterator[Members]:
         """Runs of members that agree on the separate settings."""
-        codes = [
-            np.unique(self._column(name, members), return_inverse=True)[1] for name in self.separate
-        ]
-        kinds = np.unique([np.zeros_like(members), *codes], axis=1, return_inverse=True)[1].ravel()
+        kinds = np.zeros_like(members)
+        for name in self.separate:
+            codes = np.unique(self._column(name, members), return_inverse=True)[1]
+            kinds = np.unique(kinds * len(members) + codes, return_inverse=True)[1]
         order = np.argsort(kinds, kind="stable")
         for alike in np.split(members[order], np.flatnonzero(np.diff(kinds[order])) + 1):
             yield from (alike[start : start + size] for start in range(0, len(alike), size))

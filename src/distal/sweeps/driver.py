@@ -71,11 +71,12 @@ def sweep(
     for part in total.parts:
         done[part["member"].values] = True
     report = progress or (lambda _: None)
-    report(float(done.mean()))
+    finished = int(done.sum())
+    report(finished / design.count)
     batches = design.batches(np.flatnonzero(~done), size)
 
     def run_here(members: Members) -> tuple[Members, Outcome]:
-        before, share, call = done.mean(), len(members) / design.count, function
+        before, share, call = finished / design.count, len(members) / design.count, function
         if "progress" in inspect.signature(function).parameters:
             call = partial(function, progress=lambda part: report(before + part * share))
         return members, run_batch(call, members, *design.arguments(members), None)
@@ -88,8 +89,8 @@ def sweep(
                 kept.add(total.parts[-1])
         total.errors |= outcome.errors
         total.first_traceback = total.first_traceback or outcome.first_traceback
-        done[members] = True
-        report(float(done.mean()))
+        finished += len(members)
+        report(finished / design.count)
     return _assembled(total, design)
 
 
@@ -136,6 +137,8 @@ def _joined(parts: list[xr.Dataset], design: Design) -> xr.Dataset:
         raise ArgumentError(f"The output {clash.pop()!r} has a name that is taken. Choose another.")
     if len({(name, v.attrs.get("units")) for p in parts for name, v in p.items()}) > len(parts[0]):
         raise ArgumentError("The swept function must return the same names and units each time.")
+    if len(parts) == 1:
+        return parts[0]
     return xr.concat(
         parts, "member", join="outer", data_vars="all", coords="minimal", compat="override"
     )
