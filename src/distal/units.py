@@ -45,11 +45,13 @@ Powers = tuple[tuple[str, Fraction], ...]
 
 
 @cache
-def _registry() -> Any:
-    """Pint is imported on first use, so that work on plain numbers does not wait for it."""
-    import pint
+def _pint() -> Any:
+    """Imported on first use, so that work on plain numbers does not wait for it."""
+    return import_module("pint")
 
-    return pint.get_application_registry()  # type: ignore[no-untyped-call]
+
+def _registry() -> Any:
+    return _pint().get_application_registry()
 
 
 def __getattr__(name: str) -> Any:
@@ -120,11 +122,9 @@ SECOND = Unit.named("second")
 
 @cache
 def _define(name: str) -> tuple[Fraction, Powers]:
-    from pint import UndefinedUnitError
-
     try:
         zero, one = (_registry().Quantity(x, NAMES.get(name, name)).to_base_units() for x in (0, 1))
-    except UndefinedUnitError:
+    except _pint().UndefinedUnitError:
         raise UnitError(f"The unit {name!r} is unknown. {suggest(name, NAMES)}") from None
     if zero.magnitude != 0:
         raise UnitError(f"The unit {name!r} has an offset. Use an absolute unit, such as kelvin.")
@@ -158,7 +158,7 @@ def _conversion(source: Unit, target: Unit) -> tuple[float, float] | None:
 
 
 def is_pint(value: Any, kind: Literal["Unit", "Quantity"]) -> bool:
-    return "pint" in sys.modules and isinstance(value, getattr(import_module("pint"), kind))
+    return "pint" in sys.modules and isinstance(value, getattr(_pint(), kind))
 
 
 def split(value: Any, what: str) -> tuple[Floats, Unit]:

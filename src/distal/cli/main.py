@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+from functools import partial
 from typing import Annotated
 
 import typer
@@ -29,12 +30,15 @@ def _print_version(asked: bool) -> None:
 
 @app.callback()
 def main(
+    context: typer.Context,
     show_version: Annotated[
         bool, typer.Option("--version", help="Print the version.", callback=_print_version)
     ] = False,
 ) -> None:
     """A simulator for noisy neurons that learn from reward."""
-    # The libraries make a million lasting objects, which Python would search for garbage again and
-    # again while importing them, and once more at exit.
-    gc.set_threshold(100_000)
+    # The libraries make many lasting objects, which Python would search for garbage again and again
+    # while importing them, and once more at exit. Long simulations do need their garbage collected.
     atexit.register(gc.freeze)
+    if context.invoked_subcommand in ("fit", "list", "predict"):
+        context.call_on_close(partial(gc.set_threshold, *gc.get_threshold()))
+        gc.set_threshold(100_000)
