@@ -11,48 +11,30 @@ import warnings
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import chain, islice, takewhile
+from itertools import chain, takewhile
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from distal.errors import ArgumentError, require_choice
+from distal.io.rows import (
+    NUMBER,
+    ROWS_INSPECTED,
+    SHEET_ERROR,
+    Row,
+    find_separator,
+    is_comment,
+    split,
+)
 
 MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none"})
 """What counts as an absent value, in lower case."""
 
-_ROWS_INSPECTED = 200
-_BLOCK = 256
-_NUMBER = re.compile(r"[-+]?(?:(?:\d+[.,]?\d*|[.,]\d+)(?:e[-+]?\d+)?|inf(?:inity)?)", re.I)
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
-_SHEET_ERROR = re.compile(r"#(?:N/A|[A-Z/0]+[!?])")
 _UNIT = r"[mµμun]?s(?:ecs?)?|(?:milli|micro)?seconds?|%|percent"
 _UNIT_CELL = re.compile(rf"[(\[].*[)\]]|{_UNIT}|-?", re.I)
 _NAME_AND_UNIT = re.compile(rf"(.+?)(?:\s*[(\[](.*)[)\]]|(?:[\s_/,.]+|\s+in\s+)({_UNIT}))", re.I)
-_WORD_WITH_UNIT = re.compile(r'"([^"]*)"|(\S+(?:\s+[(\[][^)\]]*[)\]])?)')
-
-
-class _Row(NamedTuple):
-    line: int
-    cells: list[str]
-    comment: bool = False
-    height: int = 1
-    """Above 1, this is a block: the cells of that many lines of equal width, end to end."""
-
-    @property
-    def width(self) -> int:
-        return len(self.cells) // self.height
-
-    def column(self, number: int) -> list[str]:
-        return self.cells[number :: self.width] if number < self.width else [""] * self.height
-
-    def singly(self) -> "list[_Row]":
-        line, cells, comment, width = *self[:3], self.width
-        return [
-            _Row(line + n, cells[n * width : (n + 1) * width], comment) for n in range(self.height)
-        ]
 
 
 @dataclass(frozen=True)
@@ -127,7 +109,7 @@ class Table:
         """1,234 and 1.234 may each be a thousand or so. Refuse where the file leaves it open."""
         cells = self.columns[column]
         commas, points = ([c for c in cells if mark in c] for mark in ",.")
-        commas = [cell for cell in commas if _NUMBER.fullmatch(cell)]
+        commas = [cell for cell in commas if NUMBER.fullmatch(cell)]
         doubtful: list[str] = []
         if commas and (points or self.separator != ";"):
             marked = commas + points
@@ -136,7 +118,7 @@ class Table:
                 doubtful = []
         elif points and self.separator == ";" and all(map(_GROUPED.fullmatch, points)):
             others = (cell for other in self.columns for cell in other if "," in cell)
-            doubtful = points if any(map(_NUMBER.fullmatch, others)) else []
+            doubtful = points if any(map(NUMBER.fullmatch, others)) else []
         if doubtful:
             raise ArgumentError(
                 f"{self.where(cells.index(doubtful[0]), column)}: the mark in {doubtful[0]!r} may "
@@ -172,7 +154,7 @@ def _floats(cells: Sequence[str]) -> NDArray[np.float64]:
     if "_" not in "".join(cells):
         with suppress(ValueError):
             return np.fromiter(map(float, cells), float, len(cells))
-    return np.array([float(c.replace(",", ".")) if _NUMBER.fullmatch(c) else np.nan for c in cells])
+    return np.array([float(c.replace(",", ".")) if NUMBER.fullmatch(c) else np.nan for c in cells])
 
 
 def _key(name: str) -> str:
@@ -184,13 +166,9 @@ def _keys(name: str) -> set[str]:
     return {_key(name), _key(with_unit[1] if with_unit else name)}
 
 
-def _is_comment(text: str) -> bool:
-    return text.startswith(("#", "%", "```")) and not _SHEET_ERROR.match(text)
-
-
 def _is_value(cell: str) -> bool:
     absent = cell != "" and cell.lower() in MISSING
-    return absent or bool(_NUMBER.fullmatch(cell) or _SHEET_ERROR.fullmatch(cell))
+    return absent or bool(NUMBER.fullmatch(cell) or SHEET_ERROR.fullmatch(cell))
 
 
 def _read_text(path: Path, keys: set[str]) -> Table:
@@ -201,8 +179,8 @@ def _read_text(path: Path, keys: set[str]) -> Table:
             "Save it as 'CSV UTF-8' or as xlsx."
         )
     lines = text.split("\n")
-    separator = _separator(path, lines)
-    rows = _split(lines, separator)
+    separator = find_separator(path, lines)
+    rows = split(lines, separator)
     try:
         table = _assemble(str(path), rows, keys, separator)
     except csv.Error as error:
@@ -215,82 +193,12 @@ def _read_text(path: Path, keys: set[str]) -> Table:
     return table
 
 
-def _separator(path: Path, lines: list[str]) -> str:
-    """Tab, semicolon or comma; " " for runs of spaces; "" for a single column."""
-    content = (line for line in lines if line.strip() and not _is_comment(line.lstrip()))
-    sample = list(islice(content, _ROWS_INSPECTED))
-    # Titles and headers may hold any of the marks, so only lines with a number have a say.
-    data = [line for line in sample if any(map(_NUMBER.fullmatch, re.split(r'[\s;,"]', line)))]
-    unquoted = [re.sub(r'"[^"]*"', "x", line) for line in data[len(data) // 2 :]]
-    for mark in ("\t", ";", ",", " "):
-        if 2 * sum(mark in line.strip(" ") for line in unquoted) > len(unquoted):
-            break
-    else:
-        mark = ""
-    numbers = [line.strip() for line in data if _NUMBER.fullmatch(line.strip())]
-    if mark != "," or not all(_NUMBER.fullmatch(line.strip()) for line in unquoted):
-        return mark
-    above = next((n for n, line in enumerate(lines) if line.strip() == numbers[0]), 0)
-    header = next((line.strip() for line in reversed(lines[:above]) if line.strip()), "#")
-    if not _is_comment(header):
-        return "," if "," in header else ""
-    if any(re.search(r",0\d|^[^,]*$", number) for number in numbers):
-        return ""
-    if "," in header:
-        return ","
-    raise ArgumentError(
-        f"{path}, line {above + 1}: {numbers[0]!r} may be one number with a decimal comma, or two "
-        "columns. Add a first row that names the column or columns."
-    )
-
-
-def _split(lines: list[str], separator: str) -> Iterable[_Row]:
-    def cells(line: str, following: Iterable[str] = ()) -> list[str]:
-        if separator == " ":
-            return [quoted or word for quoted, word in _WORD_WITH_UNIT.findall(line)]
-        if '"' not in line:
-            return [cell.strip() for cell in line.split(separator or "\n")]
-        # A quoted cell may go on over several lines, which the csv module then takes.
-        source = (f"{part}\n" for group in ([line], following) for part in group)
-        reader = csv.reader(source, delimiter=separator or "\t", skipinitialspace=True, strict=True)
-        return [cell.strip() for cell in next(reader)]
-
-    numbered = enumerate(lines, start=1)
-    for number, line in numbered:
-        if number % _BLOCK == 0 and (block := _block(lines, number, separator)):
-            yield block
-            next(islice(numbered, block.height - 1, block.height - 1), None)
-        elif _is_comment(line.lstrip().removeprefix('"')):
-            yield _Row(number, cells(line.replace('"', "").lstrip("#% ")), comment=True)
-        else:
-            yield _Row(number, cells(line.rstrip(" "), (later for _, later in numbered)))
-
-
-def _block(lines: list[str], first: int, separator: str) -> _Row | None:
-    """Many lines at once, if none is a comment, is blank, or differs from the others in width."""
-    own = lines[first - 1 : first - 1 + _BLOCK]
-    if separator in ("", " "):
-        if any(mark in "".join(own) for mark in '"(['):
-            return None
-        rows = [line.split(None if separator else "\n") for line in own]
-    else:
-        try:
-            rows = list(csv.reader(own, delimiter=separator, skipinitialspace=True, strict=True))
-        except csv.Error:
-            return None
-    if len(rows) < len(own) or len(set(map(len, rows))) > 1:
-        return None
-    block = _Row(first, list(map(str.strip, chain.from_iterable(rows))), height=len(own))
-    starts = block.column(0)
-    return block if all(starts) and not re.search("[#%`]", "".join(starts)) else None
-
-
 def _read_workbook(path: Path, keys: set[str], sheet: str | None) -> Table:
     sheets = _sheets(path)
     if sheet is not None:
         chosen = [require_choice(sheet, sheets, "sheet")]
     else:
-        heads = {name: rows[:_ROWS_INSPECTED] for name, rows in sheets.items()}
+        heads = {name: rows[:ROWS_INSPECTED] for name, rows in sheets.items()}
         filled = [n for n in heads if any(_is_value(c) for row in heads[n] for c in row.cells)]
         named = [n for n in filled if any(_known_names(row, keys) for row in heads[n])]
         chosen = named or filled or list(sheets)[:1]
@@ -303,12 +211,12 @@ def _read_workbook(path: Path, keys: set[str], sheet: str | None) -> Table:
     return _assemble(source, sheets[chosen[0]], keys, separator="\t")
 
 
-def _sheets(path: Path) -> dict[str, list[_Row]]:
+def _sheets(path: Path) -> dict[str, list[Row]]:
     import openpyxl
 
-    def row(line: int, values: Iterable[object]) -> _Row:
+    def row(line: int, values: Iterable[object]) -> Row:
         cells = ["" if value is None else str(value).strip() for value in values]
-        return _Row(line, cells, comment=bool(cells) and _is_comment(cells[0]))
+        return Row(line, cells, comment=bool(cells) and is_comment(cells[0]))
 
     sheets = {}
     try:
@@ -328,19 +236,19 @@ def _sheets(path: Path) -> dict[str, list[_Row]]:
     return sheets
 
 
-def _known_names(row: _Row, keys: set[str]) -> int:
-    if any(map(_NUMBER.fullmatch, row.cells)):
+def _known_names(row: Row, keys: set[str]) -> int:
+    if any(map(NUMBER.fullmatch, row.cells)):
         return 0
     return sum(bool(_keys(cell) & keys) for cell in row.cells)
 
 
-def _is_units(row: _Row) -> bool:
+def _is_units(row: Row) -> bool:
     return row.cells != ["-"] and all(map(_UNIT_CELL.fullmatch, row.cells))
 
 
-def _header(rows: list[_Row], keys: set[str]) -> int | None:
+def _header(rows: list[Row], keys: set[str]) -> int | None:
     """The row with most known names, or else the last row of words above the first value."""
-    head = list(enumerate(rows[:_ROWS_INSPECTED]))
+    head = list(enumerate(rows[:ROWS_INSPECTED]))
     plain = [(n, row) for n, row in head if not row.comment]
     best, at = max(((_known_names(row, keys), -n) for n, row in plain), default=(0, 0))
     if best:
@@ -357,16 +265,16 @@ def _header(rows: list[_Row], keys: set[str]) -> int | None:
     return None
 
 
-def _assemble(source: str, every: Iterable[_Row], keys: set[str], separator: str) -> Table:
-    filled, head = (row for row in every if row.comment or any(row.cells)), list[_Row]()
-    while len(head) <= _ROWS_INSPECTED and (row := next(filled, None)):
+def _assemble(source: str, every: Iterable[Row], keys: set[str], separator: str) -> Table:
+    filled, head = (row for row in every if row.comment or any(row.cells)), list[Row]()
+    while len(head) <= ROWS_INSPECTED and (row := next(filled, None)):
         head += row.singly()
     at = _header(head, keys)
     header, units = [] if at is None else head[at].cells, []
     head = head[0 if at is None else at + 1 :]
     if head and not head[0].comment and _is_units(head[0]):
         units = head.pop(0).cells
-    data: list[_Row] = []
+    data: list[Row] = []
     lines: list[int] = []
     breaks = set()
     for row in _apart_where_needed(chain(head, filled), header):
@@ -393,13 +301,13 @@ def _assemble(source: str, every: Iterable[_Row], keys: set[str], separator: str
     )
 
 
-def _apart_where_needed(rows: Iterable[_Row], header: list[str]) -> Iterator[_Row]:
+def _apart_where_needed(rows: Iterable[Row], header: list[str]) -> Iterator[Row]:
     for row in rows:
         odd = row.height > 1 and header and (row.width != len(header) or header[0] in row.column(0))
         yield from row.singly() if odd else [row]
 
 
-def _check_widths(source: str, header: list[str], data: list[_Row], separator: str) -> None:
+def _check_widths(source: str, header: list[str], data: list[Row], separator: str) -> None:
     """Values beyond the header, or a gap among spaces, would shift the columns unnoticed."""
     for row in data if header else ():
         if row.width == len(header):
