@@ -10,6 +10,7 @@ from distal.errors import ArgumentError
 from distal.network import PairTable, PairText, Projection
 from distal.runtime.philox import stream_key
 from distal.simulation.arguments import Grid, Integers
+from distal.units import Floats
 
 Indices = NDArray[np.uint32]
 MAX_SYNAPTIC_DELAY = 2**31
@@ -155,17 +156,26 @@ class Wiring:
     def _delays(
         self, pre: Indices, post: Indices, generator: np.random.Generator
     ) -> Indices | None:
-        delay, what = self._projection.delay, f"A delay of {self._projection.name!r}"
+        delay = self._projection.delay
         if isinstance(delay, float):
             return None
         if isinstance(delay, PairText):
-            seconds = self._grid.seconds(np.rint(delay.at(pre, post, generator) / self._grid.dt))
-        elif isinstance(delay, PairTable):
+            # In pieces, to save memory, unless that would change the order of several draws.
+            pieces, found = 1 + len(pre) // 2**18 * (delay.draws < 2), []
+            for ends in zip(np.array_split(pre, pieces), np.array_split(post, pieces), strict=True):
+                whole = np.rint(delay.at(*ends, generator) / self._grid.dt)
+                found.append(self._steps(self._grid.seconds(whole)))
+            return np.concatenate(found)
+        if isinstance(delay, PairTable):
             seconds = self._projection.look_up(delay, pre, post)
         elif len(seconds := delay) != len(pre):
             raise ArgumentError(
                 f"{self._projection.name!r} has {len(pre)} synapses, but {len(delay)} delays."
             )
+        return self._steps(seconds)
+
+    def _steps(self, seconds: Floats) -> Indices:
+        what = f"A delay of {self._projection.name!r}"
         steps = self._grid.steps_in(seconds, what)
         if steps.max(initial=0) > MAX_SYNAPTIC_DELAY:
             raise ArgumentError(f"{what} is over the limit of {MAX_SYNAPTIC_DELAY:,} steps.")
