@@ -10,6 +10,7 @@ from distal.errors import ArgumentError
 from distal.network import PairTable, PairText, Projection
 from distal.runtime.philox import stream_key
 from distal.simulation.arguments import Grid, Integers
+from distal.units import Floats
 
 Indices = NDArray[np.uint32]
 MAX_SYNAPTIC_DELAY = 2**31
@@ -35,9 +36,21 @@ def _stacked(lines: list[Indices]) -> Indices:
     return result
 
 
-def _narrow(keys: Indices) -> Indices:
-    """NumPy sorts 16-bit integers by radix, several times as fast."""
-    return keys.astype(np.min_scalar_type(keys.max(initial=0)))
+def _stored_order(pre: Indices, delays: Indices | None) -> Integers:
+    """By source, then by delay, then as given."""
+    keys = pre.astype(np.uint64)
+    if delays is not None:
+        keys *= int(delays.max(initial=0)) + 1
+        keys += delays
+    bits = len(pre).bit_length()
+    if int(keys.max(initial=0)) >> (64 - bits):
+        return np.argsort(keys, kind="stable")
+    # Only NumPy's plain sort is vectorised, so each key carries its position in its low bits.
+    keys <<= bits
+    keys |= np.arange(len(pre), dtype=np.uint32)
+    keys.sort()
+    keys &= (1 << bits) - 1
+    return keys.view(np.int64)
 
 
 def _starts(cells: Indices, size: int) -> Indices:
@@ -133,8 +146,7 @@ class Wiring:
         del chunks
         delays, order = self._delays(pre, post, generator), None
         if delays is not None or (pre[1:] < pre[:-1]).any():
-            keys = [pre] if delays is None else [delays, pre]
-            stored = np.lexsort([_narrow(key) for key in keys])
+            stored = _stored_order(pre, delays)
             post, delays = post[stored], None if delays is None else delays[stored]
             if not self._projection.rule.random:
                 order = np.empty_like(stored)
@@ -144,17 +156,26 @@ class Wiring:
     def _delays(
         self, pre: Indices, post: Indices, generator: np.random.Generator
     ) -> Indices | None:
-        delay, what = self._projection.delay, f"A delay of {self._projection.name!r}"
+        delay = self._projection.delay
         if isinstance(delay, float):
             return None
         if isinstance(delay, PairText):
-            seconds = self._grid.seconds(np.rint(delay.at(pre, post, generator) / self._grid.dt))
-        elif isinstance(delay, PairTable):
+            # In pieces, to save memory, unless that would change the order of several draws.
+            pieces, found = 1 + len(pre) // 2**18 * (delay.draws < 2), []
+            for ends in zip(np.array_split(pre, pieces), np.array_split(post, pieces), strict=True):
+                whole = np.rint(delay.at(*ends, generator) / self._grid.dt)
+                found.append(self._steps(self._grid.seconds(whole)))
+            return np.concatenate(found)
+        if isinstance(delay, PairTable):
             seconds = self._projection.look_up(delay, pre, post)
         elif len(seconds := delay) != len(pre):
             raise ArgumentError(
                 f"{self._projection.name!r} has {len(pre)} synapses, but {len(delay)} delays."
             )
+        return self._steps(seconds)
+
+    def _steps(self, seconds: Floats) -> Indices:
+        what = f"A delay of {self._projection.name!r}"
         steps = self._grid.steps_in(seconds, what)
         if steps.max(initial=0) > MAX_SYNAPTIC_DELAY:
             raise ArgumentError(f"{what} is over the limit of {MAX_SYNAPTIC_DELAY:,} steps.")
