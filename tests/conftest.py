@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from distal.errors import DeviceError
-from distal.simulation import default_device
+from distal.simulation.options import default_device
 
 os.environ.setdefault("MPLBACKEND", "Agg")
 
@@ -43,8 +43,7 @@ def pytest_runtest_call(item):
 def gpu(monkeypatch):
     """The module of the card, or else of the CUDA simulator, which is then watched for races."""
     pytest.importorskip("numba_cuda")
-    from distal.errors import DeviceError
-from distal.simulation import gpu
+    from distal.simulation import gpu
 
     if gpu.SIMULATED:
         import races

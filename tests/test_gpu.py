@@ -9,7 +9,6 @@ import pytest
 
 import distal as dl
 import shipped
-from distal.errors import DeviceError
 from distal.units import Hz, ms, mV, uM
 from helpers import plain
 
@@ -245,8 +244,8 @@ def test_the_last_of_two_writes_to_one_place_wins():
 
 
 def test_what_does_not_fit_is_refused_before_the_run(gpu, monkeypatch):
-    with pytest.raises(DeviceError, match="up to 32,768 cells"):
+    with pytest.raises(dl.DeviceError, match="up to 32,768 cells"):
         start(learning_network(40_000), "cuda")
     monkeypatch.setattr(gpu, "free_bytes", lambda: 1e8)
-    with pytest.raises(DeviceError, match=r"0.10 GB is free. Use fewer replicas"):
+    with pytest.raises(dl.DeviceError, match=r"0.10 GB is free. Use fewer replicas"):
         start(learning_network(1000), "cuda", replicas=2000)

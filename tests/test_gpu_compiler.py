@@ -41,7 +41,7 @@ def test_those_counts_can_rise(compiled):
     assert connected["local_accesses"] > 0 and connected["double_divisions"] > 0
 
 
-@pytest.mark.parametrize("command", [["reproduce", "decision"], ["run", "decision.psychometric"]])
+@pytest.mark.parametrize("command", [["reproduce", "decision"], ["run", "choice-curve"]])
 def test_no_gpu_is_an_error_before_anything_is_written(command, tmp_path):
     options = ["--device", "cuda", "--out", tmp_path / "out"]
     job = python("-c", "from distal.cli import app; app()", *command, *options)

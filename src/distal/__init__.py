@@ -1,5 +1,6 @@
 """A simulator for noisy neurons that learn from reward: ``import distal as dl``."""
 
+import gc
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -8,6 +9,7 @@ if TYPE_CHECKING:
     from distal.equations import Model, Synapse
     from distal.errors import (
         ArgumentError,
+        DeviceError,
         DistalError,
         ModelError,
         NumericalError,
@@ -32,6 +34,7 @@ if TYPE_CHECKING:
 __all__ = [
     "AllToAll",
     "ArgumentError",
+    "DeviceError",
     "DistalError",
     "FixedIndegree",
     "FixedOutdegree",
@@ -75,7 +78,14 @@ def __getattr__(name: str) -> Any:
         return import_module(f"distal.{name}")
     layers = ("errors", "equations", "network", "simulation")
     modules = (import_module(f"distal.{layer}") for layer in layers)
-    globals()[name] = next(getattr(module, name) for module in modules if name in vars(module))
+    # Imports make many lasting objects, which Python would search for garbage again and again.
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        globals()[name] = next(getattr(module, name) for module in modules if name in vars(module))
+    finally:
+        if collecting:
+            gc.enable()
     return globals()[name]
 
 

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from distal import studies
-from distal.cli.terminal import plain_errors, progress_bars
+from distal.cli.terminal import DeviceOption, plain_errors, progress_bars
 
 _COLOURS = {"reproduced": "green", "differs": "yellow", "failed": "bold red"}
 
@@ -25,14 +25,16 @@ def reproduce(
     ] = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace earlier output.")] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print the claims as JSON.")] = False,
+    device: DeviceOption = "cpu",
 ) -> None:
     """Run the papers' experiments, check their claims, and write figures, data and report.html.
 
     The exit status is 1 if a claim failed.
     """
+    from distal.simulation import on_device
     from distal.studies import reproduce as job
 
-    with plain_errors():
+    with plain_errors(), on_device(device):
         chosen = [studies.load(name) for name in dict.fromkeys(names or studies.NAMES)]
         folder = job.prepare_folder(out, chosen, overwrite)
         with progress_bars() as start_bar:

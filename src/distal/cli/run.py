@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from distal.cli.terminal import plain_errors, progress_bars
+from distal.cli.terminal import DeviceOption, plain_errors, progress_bars
 from distal.errors import ArgumentError
 
 if TYPE_CHECKING:
@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 _QUANTITY = re.compile(r"\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*\*?\s*(.*?)\s*")
 _MOST_ROWS = 40
+# A GPU needs this many to be busy. A batch that does not fit in its memory is halved.
+_GPU_BATCH = 2**16
 
 
 def list_experiments() -> None:
@@ -49,22 +51,26 @@ def run(
     scheduler: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
     ] = None,
+    device: DeviceOption = "cpu",
 ) -> None:
     """Run one experiment with other settings, or a sweep of it.
 
     The exit status is 1 if a member failed.
     """
+    from distal.simulation import on_device
     from distal.storage import unused_name, write_results
     from distal.studies.runnable import protocol, protocols
     from distal.sweeps import sweep
 
     with plain_errors(), ExitStack() as stack:
+        if not scheduler:
+            stack.enter_context(on_device(device))
         given = _settings([*(fixed or ()), *(varied or ())])
         chosen = protocols()[protocol(experiment).name]
         values = {name: chosen.converted(name, listed) for name, listed in given.items()}
         held = {name: _only(name, values.pop(name)) for name in list(given)[: len(fixed or ())]}
         function, folder = (
-            protocol(experiment, seed, **held),
+            protocol(experiment, seed, device=device, **held),
             out or unused_name(Path("distal-run")),
         )
         results, picture, store = (folder / name for name in ("results.nc", "plot.png", "store"))
@@ -77,11 +83,12 @@ def run(
             options: dict[str, Any] = {
                 "store": store,
                 "executor": client,
+                "batch_size": _GPU_BATCH if device == "cuda" else None,
                 "progress": start_bar(experiment),
             }
             data = sweep(function, values, replicas=replicas, **options)
         # The store has vouched that any earlier output here is of this same sweep.
-        about = {"experiment": experiment, "seed": seed} | {
+        about = {"experiment": experiment, "seed": seed, "device": device} | {
             f"set_{k}": str(v) for k, v in held.items()
         }
         write_results(data.assign_attrs(about), results, overwrite=True)

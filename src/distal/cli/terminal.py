@@ -6,13 +6,14 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import typer
 
 from distal.errors import ArgumentError, DistalError, require_choice
 
 Reporter = Callable[[float], object]
+DeviceOption = Annotated[str, typer.Option(help="cpu, or cuda for an NVIDIA GPU.")]
 
 
 @contextmanager

@@ -11,11 +11,13 @@ from typing import Any
 import numba
 import numpy as np
 from llvmlite import ir
+from numba.core import caching
 from numba.cpython.unsafe import numbers
 from numba.extending import intrinsic as _intrinsic
 
 _njit: Any = numba.njit
 intrinsic: Any = _intrinsic
+_FunctionCache: Any = caching.FunctionCache
 _INT = ir.IntType(32)
 # Kernels allocate nothing, so they can do without reference counts, which would cost atomics.
 _OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
@@ -33,8 +35,18 @@ def helper(function: Any) -> Any:
     return _njit(no_cpython_wrapper=True, **_OPTIONS)(function)
 
 
+class _QuickCache(_FunctionCache):  # type: ignore[misc]
+    """Numba's own first loads its whole compiler, which takes longer than all else in a start."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
+
+
 def kernel(function: Any) -> Any:
-    return _njit(nogil=True, cache=True, **_OPTIONS)(function)
+    compiled = _njit(nogil=True, **_OPTIONS)(function)
+    compiled._cache = _QuickCache(function)
+    return compiled
 
 
 def _fma(context: Any, a: Any, b: Any, c: Any) -> Any:

@@ -2,6 +2,8 @@
 
 import math
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
@@ -10,7 +12,7 @@ import numba
 import numpy as np
 
 from distal import units
-from distal.errors import ArgumentError, require_choice, require_count
+from distal.errors import ArgumentError, require_count
 from distal.network import Network
 from distal.simulation.arguments import Grid, Integers
 from distal.simulation.devices import Device, find_device
@@ -21,7 +23,16 @@ _CORES: int = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
 default_threads = ContextVar("default_threads", default=_CORES)
 """The cores available, or 1 within a sweep whose workers already occupy them."""
 default_device = ContextVar("default_device", default="cpu")
-"""The command line sets it for whole studies."""
+
+
+@contextmanager
+def on_device(name: str) -> Iterator[None]:
+    """Make this the device of the simulations that name none, as in a whole study."""
+    token = default_device.set(check_device(name).name)
+    try:
+        yield
+    finally:
+        default_device.reset(token)
 
 
 def listed(items: Any) -> list[Any]:
@@ -41,7 +52,9 @@ def count_rows(selection: Any) -> int:
 
 def check_device(device: str | None) -> Device:
     name = default_device.get() if device is None else device
-    return find_device(require_choice(name, ("cpu", "cuda"), "device"))
+    if name not in ("cpu", "cuda"):
+        raise ArgumentError(f"Unknown device {name!r}. Give 'cpu', or 'cuda' for an NVIDIA GPU.")
+    return find_device(name)
 
 
 def check_threads(threads: int | None) -> int:

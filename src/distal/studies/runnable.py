@@ -9,6 +9,7 @@ import numpy as np
 
 from distal import units
 from distal.errors import ArgumentError, require_choice, require_count
+from distal.simulation import on_device
 from distal.studies.catalogue import NAMES
 from distal.studies.experiment import Progress
 
@@ -50,6 +51,7 @@ class Sweepable:
     name: str
     seed: int
     fixed: dict[str, Any] = field(default_factory=dict)
+    device: str = "cpu"
 
     @property
     def separate(self) -> list[str]:
@@ -63,7 +65,8 @@ class Sweepable:
         values = {name: chosen.converted(name, value) for name, value in given.items()}
         ones = np.ones(len(replicas))
         columns = {k: v if isinstance(v, int) else (v * ones)[:, None] for k, v in values.items()}
-        return chosen.run(columns, replicas, self.seed, progress)
+        with on_device(self.device):
+            return chosen.run(columns, replicas, self.seed, progress)
 
 
 def protocols() -> dict[str, Protocol]:
@@ -73,8 +76,13 @@ def protocols() -> dict[str, Protocol]:
     return {each.name: each for folder in folders for each in folder.PROTOCOLS}
 
 
-def protocol(name: str, seed: int = 1, **fixed: Any) -> Sweepable:
+def protocol(name: str, seed: int = 1, *, device: str = "cpu", **fixed: Any) -> Sweepable:
     """A shipped experiment to give to `dl.sweep`. `fixed` replaces the defaults of settings."""
     chosen = protocols()[require_choice(name, protocols(), "experiment")]
     values = {key: chosen.converted(key, value) for key, value in fixed.items()}
-    return Sweepable(name, require_count(seed, "The seed", 0, 2**63 - 1), values)
+    return Sweepable(
+        name,
+        require_count(seed, "The seed", 0, 2**63 - 1),
+        values,
+        require_choice(device, ("cpu", "cuda"), "device"),
+    )

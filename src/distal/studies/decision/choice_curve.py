@@ -4,7 +4,6 @@ import numpy as np
 import xarray as xr
 from matplotlib.figure import Figure
 from scipy.special import expit
-from scipy.stats import binomtest
 
 from distal.analysis import logistic_weights
 from distal.studies import style
@@ -47,6 +46,8 @@ def claims(data: xr.Dataset) -> list[Claim]:
 
 
 def draw(data: xr.Dataset) -> Figure:
+    from scipy.stats import binomtest
+
     figure, (curve, undecided) = style.panels("Choice", "Trials with no clear winner")
     chosen, count, k = data.chose_a.sum("trial").values, data.sizes["trial"], slope(data)
     intervals = np.array([binomtest(int(n), count).proportion_ci() for n in chosen])
