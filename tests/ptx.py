@@ -39,7 +39,7 @@ def kernel_ptx(sim):
 
 
 def simulation(net, precision, record=()):
-    return dl.Simulation(net, dt=1 * ms, replicas=2, precision=precision, record=record)
+    return dl.Simulation(net, dt=1 * ms, replicas=8, precision=precision, record=record)
 
 
 def every_feature(size, precision):
@@ -82,6 +82,7 @@ def main():
     found["synapses in a block"] = kernel_ptx(simulation(shipped.connected(16), "float32"))
     found["features in a thread"] = kernel_ptx(every_feature(3, "float32"))
     found["features in a block"] = kernel_ptx(every_feature(16, "float64"))
+    found["a ring in a block"] = kernel_ptx(simulation(shipped.ring(9, 16), "float32"))
     indices, values = np.zeros((2, 2), np.int64), np.zeros((2, 2), np.float32)
     found["copying"] = to_ptx(copy_cells, (values, indices[0], indices, values, 1, True))
     print(json.dumps({name: summary(ptx) for name, ptx in found.items()}))

@@ -2,7 +2,7 @@
 
 import distal as dl
 from distal import models
-from distal.units import cm2, mS, ms, mV, nS
+from distal.units import cm2, mS, ms, mV, nS, pA
 
 CELLS = {
     "decision_circuit": models.decision_circuit(),
@@ -44,4 +44,16 @@ def connected(size):
     net.add("coupled", dl.Model("dv/dt = current/(200*pF) : mV\ncurrent : pA"), size=size)
     for name, (synapse, target) in SYNAPSES.items():
         net.connect(name, "izhikevich", target, synapse, dl.FixedOutdegree(2))
+    return net
+
+
+def ring(count, size):
+    """Populations of one kind that differ in their size, and each excite the next."""
+    net = dl.Network()
+    cell = models.leaky_integrate_and_fire("500*pA*randn()", I=1500 * pA)
+    for k in range(count):
+        net.add(f"p{k}", cell, size=size - k % 2)
+    for k in range(count):
+        kick = dl.Synapse(on_pre=f"v_post += {k + 1}*mV")
+        net.connect(f"s{k}", f"p{k}", f"p{(k + 1) % count}", kick, dl.FixedOutdegree(2))
     return net

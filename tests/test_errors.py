@@ -195,7 +195,10 @@ CALLS = [
     (lambda s: simulate(dl.Model(), replicas=0), ["replicas must be from 1"]),
     (lambda s: simulate(dl.Model(), precision="double"), ["float64"]),
     (lambda s: simulate(dl.Model(), device="tpu"), ["Unknown device"]),
-    (lambda s: simulate(dl.Model("x : 1"), 10**8, replicas=10**5, device="cpu"), ["GB", "fewer replicas"]),
+    (
+        lambda s: simulate(dl.Model("x : 1"), 10**8, replicas=10**5, device="cpu"),
+        ["GB", "fewer replicas"],
+    ),
     (lambda s: simulate(dl.Model("a : 1\nb : 1", initial={"a": "b", "b": "a"})), ["each other"]),
     (lambda s: simulate(dl.models.spike_source([[0] * second])), ["earliest time is dt"]),
 ]

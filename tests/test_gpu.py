@@ -142,6 +142,11 @@ def test_synapses_that_share_a_cell(name):
     assert found["cells.spike_count"][0, 0] > 0
 
 
+def test_a_ring_of_populations_that_share_their_code():
+    found = compare(shipped.ring(9, 16), lambda sim: sim.run(3 * ms), replicas=1)
+    assert all(found[f"p{k}.spike_count"].any() for k in range(9))
+
+
 def test_the_watch_notices_a_race(gpu, monkeypatch):
     if not gpu.SIMULATED:
         pytest.skip("only the simulator is watched")

@@ -27,7 +27,7 @@ def compiled():
 
 
 def test_every_kernel_compiles_for_an_h100_without_atomics_on_real_numbers(compiled):
-    assert len(compiled) == len(shipped.CELLS) + 5
+    assert len(compiled) == len(shipped.CELLS) + 6
     assert {(k["target"], k["real_atomics"]) for k in compiled.values()} == {("sm_90", 0)}
 
 

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 import distal as dl
+import shipped
 from distal.units import Hz, cm2, ms, mV, pA, second, uA, uM
 
 
@@ -187,3 +188,20 @@ def test_the_cache_under_a_crowd_read_only_and_unusable(tmp_path):
     # Plain code for the oldest processors gives the same bits as this machine's vectors.
     generic = sweep_in_new_processes(tmp_path / "cache", NUMBA_CPU_NAME="generic")
     assert generic == ([1], values)
+
+
+@pytest.mark.parametrize("size", [3, 20])
+def test_code_that_is_shared_does_what_it_would_in_place(size, monkeypatch):
+    def voltages():
+        sim = dl.Simulation(shipped.ring(5, size), dt=0.1 * ms, seed=1, replicas=3)
+        sim.run(30 * ms)
+        source = sim._engine.build().program.source
+        return source, np.hstack([sim[f"p{k}.v"].m for k in range(5)])
+
+    monkeypatch.setattr("distal.compiler.writer.Writer.most_populations_in_place", 0)
+    shared = voltages()
+    monkeypatch.undo()
+    monkeypatch.setattr("distal.compiler.writer._MOST_PROJECTIONS_IN_PLACE", 5)
+    in_place = voltages()
+    assert "shared_" in shared[0] and ("shared_" not in in_place[0])
+    np.testing.assert_array_equal(shared[1], in_place[1])

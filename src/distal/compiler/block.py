@@ -13,6 +13,8 @@ FLAG = Place("", "#flag").symbol
 HEALTH = Place("", "#health").symbol
 """Assigned a number: the replica fails if it is not finite."""
 finite = fn.define("finite", lambda x: abs(x) < float("inf"), boolean=True)
+tainted = fn.define("tainted", lambda x, other: x + 0 * other)
+"""x, or NaN if the other is not finite."""
 
 
 def is_local(symbol: sympy.Symbol) -> bool:

@@ -25,11 +25,10 @@ class TileWriter(Writer):
 from distal.runtime import primitives as target
 independent = target.independent
 load, collect = target.helper(tiles.load), target.helper(tiles.collect)"""
-    scratch = "tile, slots, noise, flags, found"
+    scratch = "tile, slots, noise, flags, found, bounds"
 
     def __init__(self, plan: Plan, layout: Layout, varying: Collection[Place]) -> None:
         super().__init__(plan, layout, varying, layout.width)
-        self.shared.changed += ["paused", "limit"]
         self._spare = ""
 
     @contextmanager
@@ -98,10 +97,13 @@ load, collect = target.helper(tiles.load), target.helper(tiles.collect)"""
     @contextmanager
     def _lanes(self, size: int, vectors: int) -> Iterator[None]:
         """`vectors` is how many to work on at once, or 0 for a loop that cannot use them."""
-        headers = [f"for i in range({self.layout.padded(size) if vectors else size}):"] * (size > 1)
+        padded = self.layout.padded(size) if vectors else size
+        headers = [f"for i in range({padded}):"] * (size > 1)
         headers += ["for slot in range(lanes):"] * (self.width > 1)
         with self.nest(*headers):
             yield
+            if self.width == 1:
+                vectors = min(vectors, max(1, padded * self.layout.real.itemsize // 64))
             if headers and vectors:
                 self.line(f"independent({vectors})")
 

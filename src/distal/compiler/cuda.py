@@ -1,5 +1,6 @@
 """A GPU's loops: one thread for each replica of a circuit, or one block for each of a network."""
 
+import math
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from functools import reduce
@@ -62,6 +63,7 @@ class ThreadWriter(_GpuWriter):
     """The state is a local array, which stays in registers as long as every index is a constant."""
 
     scratch, decorator = "", "target.kernel(blocks_at_once=1)"
+    most_populations_in_place = math.inf
 
     @contextmanager
     def each_tile(self) -> Iterator[None]:
@@ -73,6 +75,7 @@ class ThreadWriter(_GpuWriter):
             f"noise = cuda.local.array({max(1, STEPS_PER_BLOCK * self.noise_stride)}, real)",
             f"flags = cuda.local.array({cells}, np.uint8)",
             f"found = cuda.local.array({cells}, np.uint32)",
+            f"bounds = cuda.local.array({len(self.plan.populations) + 1}, np.int64)",
         )
         with self.nest(f"for lane in range({cells}):"):
             self.line("flags[lane] = 0")
@@ -122,8 +125,6 @@ class BlockWriter(_GpuWriter):
 
     def __init__(self, plan: Plan, layout: Layout, varying: Collection[Place]) -> None:
         super().__init__(plan, layout, varying)
-        self.shared.read += ["thread"]
-        self.shared.changed += ["failed"]
         self._writing = False
         # A block mostly waits for memory, so others must be there to fill the time.
         self.decorator = f"target.kernel(blocks_at_once={32 // layout.real.itemsize})"
@@ -139,7 +140,8 @@ class BlockWriter(_GpuWriter):
             "slots = cuda.shared.array((SLOT_FIELDS, 1), np.int64)",
             f"flags = cuda.shared.array({cells}, np.uint8)",
             "tally = cuda.shared.array(TALLIES, np.int32)",
-            f"board = cuda.shared.array({2 * len(self.plan.populations)}, np.int64)",
+            f"bounds = cuda.shared.array({len(self.plan.populations) + 1}, np.int64)",
+            "board = cuda.shared.array(1, np.int64)",
         )
         with self.spread("lane", 0, cells):
             self.line("flags[lane] = 0")
@@ -147,12 +149,8 @@ class BlockWriter(_GpuWriter):
             self._fill_slot()
         yield
 
-    @contextmanager
-    def alone(self, *results: str) -> Iterator[None]:
-        with nullcontext() if self._writing else self._fenced("if thread == 0:"):
-            yield
-            self.line(*(f"board[{k}] = {name}" for k, name in enumerate(results)))
-        self.line(*(f"{name} = board[{k}]" for k, name in enumerate(results)))
+    def alone(self) -> Scope:
+        return nullcontext() if self._writing else self._fenced("if thread == 0:")
 
     def spread(self, variable: str, start: object, stop: object) -> Scope:
         if self._writing:
@@ -167,16 +165,17 @@ class BlockWriter(_GpuWriter):
 
     def retire(self) -> None:
         self.line(f"failed = {self.anyone('failed')} != 0")
-        with self.alone("left"):
+        with self.alone():
             with self.nest("if failed:"):
                 super().fail()
-            self.line(self._RETIRE)
-        with self.nest("if left == 0:"):
+            self.line(self._RETIRE, "board[0] = left")
+        with self.nest("if board[0] == 0:"):
             self.line("break")
 
     def apply_changes(self) -> None:
-        with self.alone("attention"):
-            self.line(self._CHANGE)
+        with self.alone():
+            self.line(self._CHANGE, "board[0] = attention")
+        self.line("attention = board[0]")
 
     def collect(self) -> None:
         self.line("flagged = collect_together(flags, found, tally, thread)")

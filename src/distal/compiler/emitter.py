@@ -11,7 +11,7 @@ import numpy as np
 import sympy
 from sympy import Expr
 
-from distal.compiler.block import FLAG, Block, finite, is_local
+from distal.compiler.block import FLAG, Block, finite, is_local, tainted
 from distal.compiler.exponentials import flattened, shared_exponentials
 from distal.compiler.names import Names
 from distal.equations import Assignment, Place, evaluate
@@ -22,6 +22,7 @@ _OPERATORS = {
     fn.at_most: "{} <= {}",
     fn.equal: "{} == {}",
     fn.quotient: "{} / {}",
+    tainted: "fma({1}, real(0), {0})",
     finite: "abs({}) < real(np.inf)",
 }
 _LOGIC = {fn.both: "{} & {}", fn.either: "{} | {}", fn.negation: "not {}"}

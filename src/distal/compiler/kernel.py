@@ -76,7 +76,7 @@ def generate(plan: Plan, layout: Layout, variant: Variant, device: str) -> Progr
     draws, noise_length = _place_draws(plan)
     out.noise_stride = noise_length * out.width
     with out.nest(""), out.each_tile():
-        out.line(*(f"first_{k} = last_{k} = {ZERO}" for k in range(len(plan.populations))))
+        out.line(*(f"watch_{number} = 0" for number in range(len(variant.samplers))))
         out.line(f"n = attention = attended = {ZERO}")
         # A call with a limit of 0 only brings the sums up to date.
         out.line("entering, refill, moved = limit > 0, True, False")
@@ -118,7 +118,8 @@ def _write_attention(out: Writer, variant: Variant) -> None:
         for population in (p for p in out.plan.populations.values() if WAIT in p.hidden):
             wait, countdown = Place(population.name, WAIT).symbol, Block(out.plan.names)
             countdown.store(wait, fn.select(is_refractory(population.name), wait - ELAPSED, 0))
-            out.run_lanes(countdown, population.size)
+            with out.section(population, "refractory time"):
+                out.run_lanes(countdown, population.size)
         out.line("attended = n")
         out.retire()
     out.apply_changes()
@@ -132,30 +133,32 @@ def _write_step(out: Writer, draws: dict[sympy.Symbol, int]) -> None:
     for population in populations:
         out.run_lanes(population.snapshot, population.size)
     for population in populations:
-        out.line(f"# {population.name}: equations, update and threshold")
         out.buffered = {s: at for s, at in draws.items() if Place.of(s).group == population.name}
         out.flag_lane = out.lane(out.layout.neurons[population.name].offset, "i", population.size)
-        for block in (*population.counting, population.step):
-            out.run_lanes(block, population.size)
+        with out.section(population, "equations, update and threshold"):
+            for block in (*population.counting, population.step):
+                out.run_lanes(block, population.size)
+            if population.model.spike_times is not None:
+                _write_timetable(out, population)
         out.buffered = {}
-        if population.model.spike_times is not None:
-            _write_timetable(out, population)
     for projection in projections:
-        with out.section(f"{projection.name}: equations and update"):
+        with out.section(projection, "equations and update"):
             synapse_loops.write_advance(out, projection)
     out.collect()
-    with out.alone(*(f"{end}_{k}" for k in range(len(populations)) for end in ("first", "last"))):
-        out.line(f"examined = kept = {ZERO}")
-        for number, population in enumerate(populations):
-            out.line(f"# {population.name}: reset", f"first_{number} = kept")
-            _write_spikes(out, population)
-            out.line(f"last_{number} = kept")
+    with out.alone():
+        out.line(f"examined = kept = {ZERO}", "bounds[0] = 0")
+        for number, population in enumerate(populations, start=1):
+            with out.section(population, "reset", only_if="examined < flagged"):
+                _write_spikes(out, population)
+            out.line(f"bounds[{number}] = kept")
     for event, write in (
         ("post", synapse_loops.write_on_post),
         ("pre", synapse_loops.write_on_pre),
     ):
         for projection in projections:
-            with out.section(f"{projection.name}: on_{event}"):
+            fired = " < ".join(out.spike_bounds(projection.ends[event].name))
+            is_queued = event == "pre" and projection.projection.is_delayed
+            with out.section(projection, f"on_{event}", only_if="" if is_queued else fired):
                 write(out, projection)
 
 
@@ -180,10 +183,11 @@ def _write_noise(out: Writer, draws: dict[sympy.Symbol, int]) -> None:
     with out.nest("if refill or phase == 0:"):
         out.line("refill = False")
         for symbol, offset in draws.items():
-            size = out.plan.populations[Place.of(symbol).group].size
+            population = out.plan.populations[Place.of(symbol).group]
             generator, key = out.stream(symbol)
-            out.line(f"key = {key}")
-            out.draw_ahead(generator, out.drawn_ahead(offset, size), size)
+            with out.section(population, "noise"):
+                out.line(f"key = {key}")
+                out.draw_ahead(generator, out.drawn_ahead(offset, population.size), population.size)
 
 
 def _write_conditions(out: Writer, conditions: tuple[sympy.Expr, ...]) -> None:
@@ -218,6 +222,9 @@ def _write_spikes(out: Writer, population: PopulationPlan) -> None:
         with out.nest(f"if not {out.value(finite(sympy.Add(*population.checked)), truth=True)}:"):
             out.fail()
             out.line("continue")
+        if population.may_fire is not None:
+            with out.nest(f"if not {out.value(population.may_fire, truth=True)}:"):
+                out.line("continue")
         out.run(population.reset)
         out.line("found[kept] = lane", "kept += 1", f"counts[row, {field.offset} + i] += 1")
         with out.nest(f"if listen[row, {field.offset} + i]:"):

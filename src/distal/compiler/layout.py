@@ -25,12 +25,14 @@ class Field(NamedTuple):
 class Layout:
     """Variables come first. A `Program` appends the constants that it hoists."""
 
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: Plan, replicas: float) -> None:
+        """No result depends on the layout, and `replicas` matters only if they are very few."""
         self.real = np.dtype(plan.precision)
         populations = plan.populations
-        small = all(population.size < _SMALL_POPULATION for population in populations.values())
-        self.width = TILE_WIDTH if small else 1
-        """Replicas side by side in a tile. It does not depend on how many there are."""
+        largest = max(population.size for population in populations.values())
+        tiled = largest < _SMALL_POPULATION and replicas >= largest / 2
+        self.width = TILE_WIDTH if tiled else 1
+        """Replicas side by side in a tile. With 1, vectors run across neurons instead."""
         self.fields: dict[tuple[str, str], Field] = {}
         self.length = 0
         self.neurons: dict[str, Field] = {}
@@ -54,7 +56,9 @@ class Layout:
 
     def padded(self, size: int) -> int:
         """The cells that a field takes. Loops may run over all, to end on a whole vector."""
-        return size if self.width > 1 or size < _ALIGNMENT else aligned(size)
+        if self.width > 1 or size < 3:
+            return size
+        return aligned(size) if size > 8 else 4 if size <= 4 else 8
 
     def place_after(self, length: int, size: int) -> tuple[Field, int]:
         """A new field, and the length of the row with it."""

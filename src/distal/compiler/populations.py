@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 import sympy
 
-from distal.compiler.block import FLAG, Block, finite, is_local
+from distal.compiler.block import FLAG, Block, finite, is_local, tainted
 from distal.compiler.integrators import integrate
 from distal.compiler.names import ELAPSED, END, START, WAIT, Names, is_draw, ordered
 from distal.equations import DT, TIME, Assignment, Place
@@ -33,6 +33,8 @@ class PopulationPlan:
         """Poisson counts, drawn just before `step`: a quick try for all, and then the rest."""
         self.checked: list[sympy.Symbol] = []
         """A raised flag is a spike if the sum of these is finite."""
+        self.may_fire: sympy.Expr | None = None
+        """What else must then hold. It is tested apart, as it seldom matters."""
         self.method = ""
 
     def shared_reads(self) -> list[sympy.Symbol]:
@@ -58,11 +60,9 @@ class PopulationPlan:
         for target, value in self._update:
             block.assign(target, after(value))
         self.checked = block.changed()
-        flag = fn.negation(finite(sympy.Add(*(block.values[v] for v in self.checked))))
-        if conditions := {k: block.read(after(c)) for k, c in self._conditions.items()}:
-            flag = fn.either(self._fires(conditions), flag)
+        conditions = {k: block.read(after(c)) for k, c in self._conditions.items()}
         if conditions or self.checked:
-            block.store(FLAG, flag)
+            block.store(FLAG, self._flag(self._fires(conditions) if conditions else None))
         if self.model.spiking:
             self._plan_reset()
 
@@ -96,6 +96,23 @@ class PopulationPlan:
                 for target, value in self.step.assignments
             ]
 
+    def _flag(self, fires: sympy.Expr | None) -> sympy.Expr:
+        """Whether the cell fires, or has turned non-finite."""
+        values = [self.step.values[variable] for variable in self.checked]
+        total = sympy.Add(*values)
+        if fires is None:
+            return fn.negation(finite(total))
+
+        def is_vouched_for(side: sympy.Expr) -> bool:
+            core = side.as_coeff_Mul()[1]
+            return core == 1 or core in values or (core.is_Symbol and self.names.is_constant(core))
+
+        opposite = {fn.less: fn.at_most, fn.at_most: fn.less}.get(fires.func)
+        if opposite and total.free_symbols and all(map(is_vouched_for, fires.args)):
+            # A comparison with NaN is false, so one serves for both questions.
+            return fn.negation(opposite(tainted(fires.args[1], total), fires.args[0]))
+        return fn.either(fires, fn.negation(finite(total)))
+
     def _fires(self, conditions: dict[str, sympy.Expr]) -> sympy.Expr:
         block, fires, rearm = self.step, conditions["threshold"], conditions.get("rearm")
         random = any(map(is_draw, self._conditions["threshold"].free_symbols))
@@ -103,13 +120,25 @@ class PopulationPlan:
             rearm = fn.negation(fires)
         if self.names.refractory_time(self.name) is not None:
             self.hidden[WAIT] = 0.0
-            fires = fn.both(fires, fn.at_most(self._scope.symbol(WAIT), ELAPSED + 1))
+            rested = fn.at_most(self._scope.symbol(WAIT), ELAPSED + 1)
+            if rearm is None and self._is_held_below_threshold():
+                self.may_fire = rested
+            else:
+                fires = fn.both(fires, rested)
         if rearm is not None:
             self.hidden[ARMED] = 1.0
             armed = fn.either(fn.less(0, self._scope.symbol(ARMED)), rearm)
             fires = fn.both(fires, armed)
             block.values[self._scope.symbol(ARMED)] = block.let(fn.both(armed, fn.negation(fires)))
         return fires
+
+    def _is_held_below_threshold(self) -> bool:
+        """A guess, on which only speed depends: all that the threshold reads is reset and held."""
+        reset = {self._scope.symbol(each.target) for each in self.model.statements["reset"]}
+        return all(
+            self.names.is_constant(s) or (s in reset and self.names.is_held(s))
+            for s in self._conditions["threshold"].free_symbols
+        )
 
     def _plan_reset(self) -> None:
         block, count = self.reset, self._scope.symbol("spike_count")

@@ -1,6 +1,5 @@
 """The code that records samples, and that plays arrays into variables."""
 
-from contextlib import nullcontext
 from dataclasses import dataclass
 
 from distal.compiler.names import START
@@ -37,23 +36,39 @@ def write_sampler(out: Writer, number: int, sampler: Sampler) -> None:
             out.line(f"column = np.int64({elements}[{line}, i, 0])")
             with out.nest("if column >= 0:"):
                 out.line(f"{samples}[{line}, {sample}, {column}] += steps_per_second")
-    with out.each_replica(), out.nest(f"if {opens}:"):
-        if sampler.name != FIRING_RATE:
-            reading = out.plan.reading(sampler.group, sampler.name).xreplace({TIME: START})
-            out.line(f"line, sample = {line}, {sample}")
-            # A mean over elements adds to one place, which takes one thread.
-            with (
-                out.alone() if sampler.sums_elements else nullcontext(),
-                out.spread("column", 0, f"{elements}.shape[1]"),
-            ):
-                out.line(f"i = k = np.int64({elements}[line, column, 0])")
-                if sampler.group in out.plan.projections:
-                    out.line(f"pre = np.int64({elements}[line, column, 1])")
-                    out.line(f"post = np.int64({elements}[line, column, 2])")
-                with out.nest("if k >= 0:"), out.drawing_for_last_step():
-                    out.line(f"{samples}[line, sample, {column}] += {out.value(reading)}")
-        with out.alone(), out.nest(f"if {stamp} == {CLOCK}:"):
-            out.line(f"{sample} += 1", f"{stamp} += {every}")
+    # In a tile, most steps would only find that no replica's sample is due.
+    watch, watching = f"watch_{number}", out.width > 1 and not sampler.sums_steps
+    with out.nest(*[f"if n >= {watch}:"] * watching):
+        out.line(*[f"{watch} = limit + 1"] * watching)
+        with out.each_replica():
+            with out.nest(f"if {opens}:"):
+                if sampler.name != FIRING_RATE:
+                    out.line(f"line, sample = {line}, {sample}")
+                    _write_readings(out, sampler, elements, samples)
+                with out.alone(), out.nest(f"if {stamp} == {CLOCK}:"):
+                    out.line(f"{sample} += 1", f"{stamp} += {every}")
+            out.line(*[f"{watch} = min({watch}, {stamp} - slots[ORIGIN, slot])"] * watching)
+
+
+def _write_readings(out: Writer, sampler: Sampler, elements: str, samples: str) -> None:
+    reading = out.plan.reading(sampler.group, sampler.name).xreplace({TIME: START})
+
+    def add_each_to(place: str) -> None:
+        with out.spread("column", 0, f"{elements}.shape[1]"):
+            out.line(f"i = k = np.int64({elements}[line, column, 0])")
+            if sampler.group in out.plan.projections:
+                out.line(f"pre = np.int64({elements}[line, column, 1])")
+                out.line(f"post = np.int64({elements}[line, column, 2])")
+            with out.nest("if k >= 0:"), out.drawing_for_last_step():
+                out.line(f"{place} += {out.value(reading)}")
+
+    if not sampler.sums_elements:
+        add_each_to(f"{samples}[line, sample, column]")
+        return
+    with out.alone():
+        out.line(f"gathered = {samples}[line, sample, 0]")
+        add_each_to("gathered")
+        out.line(f"{samples}[line, sample, 0] = gathered")
 
 
 def write_player(out: Writer, place: Place) -> None:

@@ -1,62 +1,74 @@
-"""Moves the code of projections into functions that all those of one shape share.
+"""Moves the code of projections and populations into functions that all of one shape share.
 
 Numba's time grows faster than the length of a function, and a cortical column has 64 projections
-that differ only in their offsets and weights. Those become data.
+that differ only in their offsets and weights. The numbers in which they differ become data.
 """
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 
-_TOKEN = re.compile(r"(?<![\w.])(?:[A-Za-z_]\w*|\d+\.\d*(?:e[-+]\d+)?|\d+e[-+]\d+|\d+)")
-_READ = ("s", "slots", "counters", "found", "keys", "steps_per_second", "n", "attended", "live")
+_TOKEN = re.compile(
+    r"(?<![\w.])(?<!independent\()(?:[A-Za-z_]\w*|\d+\.\d*(?:e[-+]\d+)?|\d+e[-+]\d+|\d+)"
+)
+# The kernel's names that shared code may use, and those that it may also assign.
+_READ = (
+    "s slots counters found bounds keys steps_per_second n attended live lanes thread "
+    "noise phase flags flagged counts listen spikes logged"
+)
+_CHANGED = "row slot attention paused limit failed examined kept"
+_TABLES = {"whole": "uint32", "fraction": "float64"}
 
 
 class SharedCode:
-    def __init__(self, width: int) -> None:
-        self.read, self.changed = list(_READ), ["row", "slot", "attention"]
-        """The kernel's names that shared code may use, and those that it may also assign."""
-        self._kept = {"0", "1", "2", str(width)}
-        self._functions: dict[str, str] = {}
-        self._tables: list[str] = []
+    def __init__(self) -> None:
+        self._shapes: dict[str, list[list[str]]] = {}
+        """For each function, with "{kind}" in place of every number, each caller's numbers."""
 
     def call(self, lines: list[str], arrays: Collection[str]) -> str:
         """A statement that does what these unindented lines of the kernel would."""
         inputs: dict[str, str] = {}
         temporaries: dict[str, str] = {}
-        numbers: dict[str, list[str]] = {"whole": [], "fraction": []}
+        numbers, used = [], {"attention"}
 
         def general(found: re.Match[str]) -> str:
-            token = found[0]
-            if token in arrays or re.fullmatch(r"(first|last)_\d+", token):
+            used.add(token := found[0])
+            if token in arrays:
                 return inputs.setdefault(token, f"given{len(inputs)}")
             if re.fullmatch(r"x\d+", token):
                 return temporaries.setdefault(token, f"x{len(temporaries)}")
-            if not token[0].isdigit() or token in self._kept:
+            if not token[0].isdigit():
                 return token
-            kind = "whole" if token.isdigit() else "fraction"
-            numbers[kind].append(token)
-            return f"{kind}{len(numbers[kind]) - 1}"
+            numbers.append(token)
+            return "{whole}" if token.isdigit() else "{fraction}"
 
-        changed = ", ".join(self.changed)
         body = [_TOKEN.sub(general, line) for line in lines]
-        loads = [f"whole{k} = np.int64(whole[{k}])" for k in range(len(numbers["whole"]))]
-        loads += [f"fraction{k} = fraction[{k}]" for k in range(len(numbers["fraction"]))]
-        signature = ", ".join([*self.read, changed, *numbers, *inputs.values()])
-        text = f"({signature}):\n    " + "\n    ".join([*loads, *body, f"return {changed}"])
-        name = self._functions.setdefault(text, f"shared_{len(self._functions)}")
-        tables = [
-            self._table(numbers["whole"], "uint32"),
-            self._table(numbers["fraction"], "float64"),
-        ]
-        return f"{changed} = {name}({', '.join([*self.read, changed, *tables, *inputs])})"
+        read, changed = ([n for n in names.split() if n in used] for names in (_READ, _CHANGED))
+        results, signature = ", ".join(changed), ", ".join([*read, *changed, *inputs.values()])
+        shape = f"(caller, {signature}):\n    " + "\n    ".join([*body, f"return {results}"])
+        callers = self._shapes.setdefault(shape, [])
+        callers.append(numbers)
+        arguments = ", ".join([f"np.int64({len(callers) - 1})", *read, *changed, *inputs])
+        return f"{results} = shared_{list(self._shapes).index(shape)}({arguments})"
 
     def source(self) -> str:
-        functions = [
-            f"@target.helper\ndef {name}{text}\n" for text, name in self._functions.items()
-        ]
-        return "\n".join([*self._tables, *functions])
+        return "\n".join(_function(k, *item) for k, item in enumerate(self._shapes.items()))
 
-    def _table(self, values: list[str], dtype: str) -> str:
-        name = f"TABLE_{len(self._tables)}"
-        self._tables.append(f"{name} = np.array([{', '.join(values or ['0'])}], np.{dtype})")
-        return name
+
+def _function(number: int, shape: str, callers: list[list[str]]) -> str:
+    columns: Iterator[tuple[str, ...]] = iter(zip(*callers, strict=True))
+    tables: dict[str, dict[tuple[str, ...], str]] = {kind: {} for kind in _TABLES}
+
+    def particular(gap: re.Match[str]) -> str:
+        column, table = next(columns), tables[gap[1]]
+        if len(set(column)) == 1:
+            return column[0]
+        return table.setdefault(column, f"{gap[1]}{len(table)}")
+
+    heading, _, body = re.sub(r"{(\w+)}", particular, shape).partition("\n")
+    data, loads = [], []
+    for kind, table in (item for item in tables.items() if item[1]):
+        name, cast = f"{kind.upper()}_{number}", "np.int64" * (kind == "whole")
+        rows = ", ".join(f"[{', '.join(row)}]" for row in zip(*table, strict=True))
+        data.append(f"{name} = np.array([{rows}], np.{_TABLES[kind]})")
+        loads += [f"    {v} = {cast}({name}[caller, {k}])" for k, v in enumerate(table.values())]
+    return "\n".join([*data, "@target.helper", f"def shared_{number}{heading}", *loads, body, ""])

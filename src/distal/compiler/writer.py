@@ -2,7 +2,8 @@
 
 Names with a fixed meaning in the source: `s` is the tile, `n` the steps that it has taken, `slot`
 a replica's place in it and `row` that replica's position; `i` is a neuron, `k` a synapse, and
-`pre` and `post` are the synapse's cells.
+`pre` and `post` are the synapse's cells. The step's spikes of population p lie in `found`, from
+`bounds[p]` to `bounds[p + 1]`.
 
 Code that stores to memory stands within `alone`, `spread` or `each_lane`. That makes no difference
 to a single thread, and tells a team of threads how to share the work.
@@ -20,7 +21,9 @@ from distal.compiler.emitter import Emitter
 from distal.compiler.layout import Field, Layout
 from distal.compiler.names import ELAPSED, END, INDEX, MIDDLE, START, is_draw
 from distal.compiler.plan import Plan
+from distal.compiler.populations import PopulationPlan
 from distal.compiler.sharing import SharedCode
+from distal.compiler.synapses import ProjectionPlan
 from distal.equations import Place
 from distal.runtime.noise import STEPS_PER_BLOCK
 
@@ -38,6 +41,7 @@ class Writer(ABC):
     scratch: str
     """The arguments that are the device's own working memory."""
     decorator = "target.kernel"
+    most_populations_in_place: float = 8
     is_team = False
     """Whether several threads work on one replica."""
 
@@ -56,7 +60,7 @@ class Writer(ABC):
         self.noise_stride = 0
         """The length of one step's part of the noise buffer."""
         self.flag_lane = ""
-        self.shared = SharedCode(self.width)
+        self.shared = SharedCode()
         self._fixed_side, self._draw_step = "", CLOCK
         self._varying, self._depth, self._temporaries = varying, 0, itertools.count()
 
@@ -99,8 +103,8 @@ class Writer(ABC):
         yield
         self._depth -= len(headers)
 
-    def alone(self, *results: str) -> Scope:
-        """Code that runs once. It may assign the whole numbers `results` for later code to use."""
+    def alone(self) -> Scope:
+        """Code that runs once. Later code cannot count on the names that it assigns."""
         return nullcontext()
 
     def spread(self, variable: str, start: object, stop: object) -> Scope:
@@ -116,15 +120,26 @@ class Writer(ABC):
         return condition
 
     @contextmanager
-    def section(self, title: str) -> Iterator[None]:
-        """The code of one projection. It is written in place unless there are many."""
+    def section(
+        self, group: PopulationPlan | ProjectionPlan, title: str, only_if: str = ""
+    ) -> Iterator[None]:
+        """Some code of one group. It is written in place unless there are many of its kind.
+
+        It then becomes a call, which is left out unless `only_if` holds.
+        """
         start, indent = len(self.lines), 4 * self._depth
         yield
         body = [line[indent:] for line in self.lines[start:]]
         del self.lines[start:]
-        if body and len(self.plan.projections) > _MOST_PROJECTIONS_IN_PLACE:
-            body = [self.shared.call(body, self.arguments)]
-        self.lines += [" " * indent + line for line in [f"# {title}"] * bool(body) + body]
+        if isinstance(group, PopulationPlan):
+            many = len(self.plan.populations) > self.most_populations_in_place
+        else:
+            many = len(self.plan.projections) > _MOST_PROJECTIONS_IN_PLACE
+        if body and many:
+            call = self.shared.call(body, self.arguments)
+            body = [f"if {only_if}:", f"    {call}"] if only_if else [call]
+        heading = [f"# {group.name}: {title}"] * bool(body)
+        self.lines += [" " * indent + line for line in heading + body]
 
     @contextmanager
     def each_replica(self) -> Iterator[None]:
@@ -137,10 +152,13 @@ class Writer(ABC):
     @contextmanager
     def each_spike(self, population: str) -> Iterator[None]:
         """Loop over the spikes of this step, with `i`, `slot` and `row` set."""
-        number = list(self.plan.populations).index(population)
-        with self.nest(f"for spike in range(first_{number}, last_{number}):"):
+        with self.nest("for spike in range({}, {}):".format(*self.spike_bounds(population))):
             self.locate("found[spike]", population)
             yield
+
+    def spike_bounds(self, population: str) -> tuple[str, str]:
+        number = list(self.plan.populations).index(population)
+        return f"bounds[{number}]", f"bounds[{number + 1}]"
 
     def locate(self, lane: str, population: str) -> None:
         self.line(

@@ -106,6 +106,8 @@ def _independent(context: Any, vectors: Any) -> Any:
                     each.set_metadata("llvm.access.group", group)
         hints = [
             module.add_metadata(["llvm.loop.parallel_accesses", group]),
+            # A short loop would be unrolled first, and then stay scalar.
+            module.add_metadata(["llvm.loop.unroll.disable"]),
             module.add_metadata(["llvm.loop.interleave.count", _INT(vectors.literal_value)]),
         ]
         loop = ir.MDValue(module, [], str(len(module.metadata)))

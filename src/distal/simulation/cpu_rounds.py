@@ -108,4 +108,7 @@ class CpuRounds(Rounds):
         slots = aligned_zeros((tiles.SLOT_FIELDS, layout.width), np.int64)
         noise = aligned_zeros((program.noise_length,), layout.real)
         flags = aligned_zeros((self._flag_count,), np.uint8)
-        return tile, slots, noise, flags, aligned_zeros((self._flag_count,), np.uint32)
+        found = aligned_zeros((self._flag_count,), np.uint32)
+        # With a cache line to spare, since every thread writes to its own at every step.
+        bounds = aligned_zeros((len(layout.neurons) + 9,), np.int64)
+        return tile, slots, noise, flags, found, bounds

@@ -55,7 +55,7 @@ class Memory:
         self.initial_seed = seed
         """A copy with new noise keeps the initial values, as it keeps the wiring."""
         self.plan, self.device = plan, device
-        self.layout = Layout(self.plan)
+        self.layout = Layout(self.plan, len(identities) if device.name == "cpu" else np.inf)
         self.all_rows = np.arange(count := len(identities))
         device.admit(self.layout.neuron_count, self.estimate_bytes())
         require_memory(self.estimate_bytes(), "The simulation", "Use fewer replicas at a time.")

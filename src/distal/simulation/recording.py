@@ -173,7 +173,10 @@ class SampleRecorder:
         counts = self.cursors[rows, _SAMPLE]
         bases = self.cursors[rows, _STAMP] // self.every - counts
         spans = np.unique(np.stack([bases, counts], axis=1), axis=0)
-        numbers = np.unique(np.concatenate([bases[:0], *(b + np.arange(n) for b, n in spans)]))
+        # The spans are in order of their starts; each adds what lies beyond those before it.
+        ends = spans.sum(axis=1)
+        starts = np.maximum(spans[:, 0], np.maximum.accumulate(np.r_[0, ends])[:-1])
+        numbers = np.concatenate([bases[:0], *map(np.arange, starts, ends)])
         shape = (len(lines), len(numbers), self.samples.shape[2])
         require_memory(
             math.prod(shape) * self.samples.itemsize, f"Reading {self.label}", "Stream it."
