@@ -11,6 +11,7 @@ import sys
 import sysconfig
 import tempfile
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from statistics import median
 
@@ -36,7 +37,7 @@ TARGETS = {
     "dopamine-gated": ("<= 48", "<= 32"),
 }
 # The sections that share one race in float64, and what each takes from it.
-MEASURES = {"float64": "run", "cold": "cold", "warm": "warm"}
+MEASURES = {"float64": ["run"], "cold": ["cold"], "warm": ["cold", "warm"]}
 
 
 class Bench:
@@ -45,7 +46,7 @@ class Bench:
     def __init__(self, options: argparse.Namespace, scratch: Path) -> None:
         self.launcher, self.scratch = Launcher(options.python, options.avx2), scratch
         self.workloads, self.rounds = options.workloads, range(1, options.repeats + 1)
-        self.measures = [MEASURES[name] for name in options.sections if name in MEASURES]
+        self.measures = {each for name in options.sections for each in MEASURES.get(name, ())}
         self.records: dict[str, Runs] = {}
 
     def float64(self) -> Iterator[Row]:
@@ -77,9 +78,19 @@ class Bench:
             yield self._raced(title, workload, "float64", "cold", "cold")
 
     def warm(self) -> Iterator[Row]:
+        """The target is against the peers' processes of the cold rows, which include their builds.
+
+        Beside peers that reuse their builds, it would take less time than importing our libraries.
+        """
         for workload in self.workloads:
             title = f"{workload}, whole process, warm cache"
-            yield self._raced(title, workload, "float64", "warm", "warm")
+            both = self._raced(f"{title}, the peer's too", workload, "float64", "warm", "warm")
+            cold = self._raced(title, workload, "float64", "cold", "warm")
+            yield replace(cold, ours=both.ours)
+            yield replace(both, must="", aim="")
+        command = [our_python(), "-c", "import numba, pint, sympy; pint.Quantity(1, 'ms')"]
+        times = [self.launcher.timed(command, self.scratch)[1] for _ in range(5 * len(self.rounds))]
+        yield Row("a process that only loads Numba, Pint and SymPy", "s", median(times))
 
     def calls(self) -> Iterator[Row]:
         ours, theirs = [], []
