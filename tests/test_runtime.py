@@ -161,3 +161,16 @@ def test_special_values(precision):
         references = [f(x) for f in (np.exp, np.expm1, np.log, np.log1p, np.sin, np.tanh)]
         references += [x**3, np.maximum(3, x)]
     np.testing.assert_allclose(out, references, rtol=50 * np.finfo(precision).eps, atol=tiny)
+
+
+@pytest.mark.parametrize("size", [1, 300])
+def test_values_pass_unharmed_between_the_stages_of_a_loop(size):
+    """`old` is stored after `x` is, and the condition is needed before and after an exponential."""
+    update = "was = x; x = exp(-x*(x < 0.5)); old = was; y = log(x + 1)*(was < 0.5 and x > 0.7)"
+    model = dl.Model("x : 1\nold : 1\ny : 1", initial={"x": "rand()"}, update=update)
+    sim = simulate(model, size, replicas=9)
+    old = sim["cell.x"]
+    sim.run(0.1 * ms)
+    low, x = old < 0.5, np.exp(-old * (old < 0.5))
+    for name, expected in {"old": old, "x": x, "y": np.log(x + 1) * (low & (x > 0.7))}.items():
+        np.testing.assert_allclose(sim[f"cell.{name}"], expected, rtol=1e-14)

@@ -12,6 +12,7 @@ from distal.runtime.primitives import helper
 from distal.units import ms
 
 ROWS = np.zeros(1, np.int64)
+INSTRUCTIONS = {"fma", "fabs", "sqrt", "floor", "copysign", "is", "assume"}
 
 
 def is_vectorised(model, size, precision="float64"):
@@ -26,10 +27,16 @@ def is_vectorised(model, size, precision="float64"):
     )
     advance.compile(tuple(map(numba.typeof, arguments)))
     (code,) = advance.inspect_llvm().values()
-    # Only the neuron loop stores flags. It must store many at once, and call no library.
-    loops = [block for block in code.split("\n\n") if re.search(r"store <\d+ x i8>", block)]
-    calls = {name for block in loops[:1] for name in re.findall(r"call .*@(?:llvm\.)?(\w+)", block)}
-    return bool(loops) and calls <= {"fma", "fabs", "sqrt", "floor", "copysign", "is", "assume"}
+    # Each stage of the neuron loop, and of the noise, is marked in the source. One stores flags.
+    loops = [
+        b for b in code.split("\n\n") if re.match(r"vector\.body\d*:", b) and "access.group" in b
+    ]
+    calls = {name for block in loops for name in re.findall(r"call .*@(?:llvm\.)?(\w+)", block)}
+    return (
+        len(loops) >= build.program.source.count("independent(")
+        and any(re.search(r"store <\d+ x i8>", block) for block in loops)
+        and calls <= INSTRUCTIONS
+    )
 
 
 def test_the_list_of_models_is_complete():
@@ -42,7 +49,7 @@ DISTINCT = sorted(
 )
 
 
-@pytest.mark.parametrize(("size", "precision"), [(1, "float64"), (100, "float32")])
+@pytest.mark.parametrize(("size", "precision"), [(1, "float64"), (1000, "float32")])
 @pytest.mark.parametrize("name", DISTINCT)
 def test_ready_models_are_vectorised(name, size, precision):
     assert is_vectorised(shipped.CELLS[name], size, precision)
@@ -50,9 +57,9 @@ def test_ready_models_are_vectorised(name, size, precision):
 
 @pytest.mark.parametrize("text", ["log(1 + x**2)", "tanh(x)", "abs(x)**1.5", "sin(x)"])
 def test_common_functions_are_vectorised(text):
-    assert is_vectorised(dl.Model(f"dx/dt = {text}/ms : 1"), 100)
+    assert is_vectorised(dl.Model(f"dx/dt = {text}/ms : 1"), 1000)
 
 
-def test_a_branch_is_noticed():
-    model = dl.Model("dx/dt = (1 - x)/ms : 1\nn : 1", update="n = poisson(x)")
-    assert not is_vectorised(model, 100)
+@pytest.mark.parametrize("text", ["poisson(x)", "arctan(x)"])
+def test_a_branch_or_a_library_call_is_noticed(text):
+    assert not is_vectorised(dl.Model("dx/dt = (1 - x)/ms : 1\nn : 1", update=f"n = {text}"), 1000)

@@ -8,11 +8,13 @@ import sympy
 from distal.compiler.block import FLAG, Block
 from distal.compiler.layout import Layout
 from distal.compiler.plan import Plan
+from distal.compiler.stages import staged
 from distal.compiler.writer import CLOCK, ZERO, Scope, Writer
 from distal.equations import Place
 from distal.equations import functions as fn
+from distal.runtime.noise import STEPS_PER_BLOCK
 
-_LONG_FUNCTIONS = {fn.bernoulli, fn.power, *fn.OF_PURE_NUMBERS.values()}
+_CHUNK = 256
 
 
 def flag_count(layout: Layout) -> int:
@@ -52,15 +54,26 @@ load, collect = target.helper(tiles.load), target.helper(tiles.collect)"""
         arrays = f"counters, s, slots, changes, amounts, {self.layout.length}, tiny"
         self.line(f"attention = apply_changes(n, limit, live, {self.width}, {arrays})")
 
-    def each_lane(self, size: int, block: Block | None = None) -> Scope:
-        if block and any(value.has(fn.all_events) for _, value in block.assignments):
-            return self._lanes(size, vectors=0)
-        # A long chain leaves the processor idle; otherwise more vectors only cost registers.
-        return self._lanes(size, vectors=4 if block and _chain(block) > 2 else 2)
+    def each_lane(self, size: int) -> Scope:
+        return self._lanes(size, vectors=2)
 
     def run_lanes(self, block: Block, size: int) -> None:
+        if not block:
+            return
         self._spare = f"i >= {size}" if self.layout.padded(size) > size else ""
-        super().run_lanes(block, size)
+        emitter = self.emitter()
+        emitter.emit(block)
+        # In a tile, what is fixed for a replica's neurons still differs from lane to lane.
+        self.line(*emitter.before * (self.width == 1))
+        lines = emitter.before * (self.width > 1) + emitter.lines
+        branches = any(value.has(fn.all_events) for _, value in block.assignments)
+        is_scalar = branches or size * self.width < 3
+        stages = [lines] if is_scalar else staged(lines, emitter.truths, self._relay)
+        if len(stages) > 1:
+            self._run_stages(stages, size)
+        else:
+            with self._lanes(size, vectors=0 if branches else 2):
+                self.line(*lines)
 
     def store(self, symbol: sympy.Symbol, value: str) -> str:
         if symbol == FLAG and self._spare:
@@ -94,6 +107,34 @@ load, collect = target.helper(tiles.load), target.helper(tiles.collect)"""
     def pause(self) -> None:
         self.line("paused, limit, attention = True, n + 1, 0")
 
+    def _relay(self, number: int) -> str:
+        """A place behind the noise, for a value on its way from one stage to another."""
+        length, lane = (self.width, "slot") if self.width > 1 else (_CHUNK, "place")
+        self.relay_length = max(self.relay_length, (number + 1) * length)
+        return f"noise[{STEPS_PER_BLOCK * self.noise_stride + number * length} + {lane}]"
+
+    def _run_stages(self, stages: list[list[str]], size: int) -> None:
+        """All stages run for a few lanes before any goes on, so that they meet in the cache."""
+        padded, inside = self.layout.padded(size), []
+        if self.width > 1:
+            outer, inner = [f"for i in range({size}):"] * (size > 1), "for slot in range(lanes):"
+        else:
+            outer = [f"for first in range(0, {padded}, {_CHUNK}):"]
+            inner = f"for place in range(min({_CHUNK}, {padded} - first)):"
+            inside = ["i = np.int64(np.uint32(first)) + place"]
+        with self.nest(*outer):
+            for stage in stages:
+                with self.nest(inner):
+                    self.line(*inside, *stage)
+                    # The last has much to do side by side, and more vectors would cost registers.
+                    self._end_lanes(padded, vectors=1 if stage is stages[-1] else 4)
+
+    def _end_lanes(self, size: int, vectors: int) -> None:
+        """Ask for so many vectors at once, if there are lanes to fill them."""
+        if self.width == 1:
+            vectors = min(vectors, max(1, size * self.layout.real.itemsize // 64))
+        self.line(f"independent({vectors})")
+
     @contextmanager
     def _lanes(self, size: int, vectors: int) -> Iterator[None]:
         """`vectors` is how many to work on at once, or 0 for a loop that cannot use them."""
@@ -102,10 +143,8 @@ load, collect = target.helper(tiles.load), target.helper(tiles.collect)"""
         headers += ["for slot in range(lanes):"] * (self.width > 1)
         with self.nest(*headers):
             yield
-            if self.width == 1:
-                vectors = min(vectors, max(1, padded * self.layout.real.itemsize // 64))
             if headers and vectors:
-                self.line(f"independent({vectors})")
+                self._end_lanes(padded, vectors)
 
     def _count_lanes(self) -> None:
         """A lone replica runs as scalar code. More are padded to whole vectors, which is faster."""
@@ -113,18 +152,3 @@ load, collect = target.helper(tiles.load), target.helper(tiles.collect)"""
             vector = 64 // self.layout.real.itemsize
             self.line(f"spare = {vector // 2 - 1} if live <= {vector} else {2 * vector - 1}")
             self.line("lanes = 1 if live == 1 else (live + spare) & ~spare")
-
-
-def _chain(block: Block) -> int:
-    """The most calls of long functions that each wait for the one before."""
-    lengths: dict[sympy.Expr, int] = {}
-
-    def length(node: sympy.Expr) -> int:
-        if node not in lengths:
-            is_long = node.func in _LONG_FUNCTIONS and not block.names.owner(node)
-            lengths[node] = max(map(length, node.args), default=0) + is_long
-        return lengths[node]
-
-    for target, value in block.assignments:
-        lengths[target] = length(value)
-    return max(lengths.values())

@@ -49,6 +49,8 @@ class Emitter:
         self.before: list[str] = []
         """Loads to make once, ahead of the loop: the compiler cannot tell that they are fixed."""
         self.lines: list[str] = []
+        self.truths: set[str] = set()
+        """The temporaries that hold conditions."""
         self._known: dict[Expr, str] = {}
         self._cheaper: dict[Expr, Expr] = {}
         self._written: set[tuple[str, str]] = set()
@@ -77,6 +79,7 @@ class Emitter:
             else:
                 source = _OPERATORS[condition.func].format(*map(self.number, condition.args))
             self._known[condition] = self._bind(source)
+            self.truths.add(self._known[condition])
         return self._known[condition]
 
     def number(self, expression: Expr) -> str:
@@ -145,6 +148,13 @@ class Emitter:
         """Factors to multiply, the constant ones first, and one divisor."""
         parts = sympy.Mul.make_args(term)
         constant, varying = self._gather(parts, sympy.Mul)
+        if len(constant) == 1 and constant[0].is_number:
+            for place, part in enumerate(varying):
+                # This sum multiplies by a number anyway, so it can take in another for nothing.
+                if part.is_Add and all(map(_has_number, part.args)):
+                    varying[place] = sympy.Add(*(constant[0] * each for each in part.args))
+                    constant = []
+                    break
         below = [part for part in varying if part.is_Pow and part.exp < 0]
         above = [part for part in varying if part not in below]
         return constant + above, sympy.Mul(*(1 / part for part in below))
@@ -170,6 +180,10 @@ class Emitter:
         for *others, last in products:
             total = self._bind(f"fma({self._product(others)}, {self.number(last)}, {total})")
         return total if products else self._bind(total)
+
+
+def _has_number(term: Expr) -> bool:
+    return bool(term.is_number or abs(term.as_coeff_Mul()[0]) != 1)
 
 
 def _needed(assignments: Sequence[Assignment]) -> list[Assignment]:

@@ -97,7 +97,10 @@ def generate(plan: Plan, layout: Layout, variant: Variant, device: str) -> Progr
         signature=", ".join(filter(None, [COMMON_ARGUMENTS, out.scratch, *out.arguments])),
         body="\n".join(out.lines[1:]),
     )
-    arguments, noise_length = list(out.arguments.values()), STEPS_PER_BLOCK * out.noise_stride
+    arguments, noise_length = (
+        list(out.arguments.values()),
+        STEPS_PER_BLOCK * out.noise_stride + out.relay_length,
+    )
     return Program(source, arguments, out.constants, aligned(out.length), out.streams, noise_length)
 
 

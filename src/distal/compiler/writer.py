@@ -59,6 +59,8 @@ class Writer(ABC):
         """Where in the noise buffer the draws lie that the present loop takes from there."""
         self.noise_stride = 0
         """The length of one step's part of the noise buffer."""
+        self.relay_length = 0
+        """What the buffer needs after the noise, for other values."""
         self.flag_lane = ""
         self.shared = SharedCode()
         self._fixed_side, self._draw_step = "", CLOCK
@@ -111,8 +113,8 @@ class Writer(ABC):
         """A loop whose rounds may run at the same time."""
         return self.nest(f"for {variable} in range({start}, {stop}):")
 
-    def each_lane(self, size: int, block: Block | None = None) -> Scope:
-        """A loop over the neurons `i` of a population, in every replica. It is to run `block`."""
+    def each_lane(self, size: int) -> Scope:
+        """A loop over the neurons `i` of a population, in every replica."""
         return self.spread("i", 0, size) if size > 1 else self.alone()
 
     def anyone(self, condition: str) -> str:
@@ -202,13 +204,7 @@ class Writer(ABC):
 
     def run_lanes(self, block: Block, size: int) -> None:
         """Write a block for every neuron of a population, in every replica."""
-        if block:
-            emitter = self.emitter()
-            emitter.emit(block)
-            # In a tile, what is fixed for a replica's neurons still differs from lane to lane.
-            self.line(*emitter.before * (self.width == 1))
-            with self.each_lane(size, block):
-                self.line(*emitter.before * (self.width > 1), *emitter.lines)
+        self.run(block, self.each_lane(size))
 
     def value(self, expression: sympy.Expr, *, truth: bool = False) -> str:
         emitter = self.emitter()
