@@ -207,7 +207,8 @@ def main() -> None:
 
     start = time.perf_counter()
     sim, run, outputs = WORKLOADS[name](**options)
-    # Compile on a copy, as the peers compile before their stopwatch starts.
+    # Write the source, and compile it on a copy, as the peers do before their stopwatch starts.
+    sim.explain()
     sim.copy().run(sim.dt)
     built = time.perf_counter()
     run()

@@ -83,6 +83,10 @@ class Unit:
     def named(name: str) -> "Unit":
         return Unit(((name, Fraction(1)),))
 
+    def __hash__(self) -> int:
+        # Every call with a quantity looks units up, and fractions are slow to hash.
+        return hash(tuple([name for name, _ in self.powers]))
+
     def __mul__(self, other: "Unit") -> "Unit":
         return Unit(_collect(self.powers + other.powers))
 

@@ -45,6 +45,9 @@ class Grid:
     def steps_in(self, seconds: Any, what: str) -> Integers:
         exact = np.asarray(seconds * self.steps_per_second)
         whole = np.rint(exact)
+        # One good value, which every short run has, is far quicker to check without NumPy.
+        if not exact.ndim and 0 <= (one := float(whole)) <= MAX_STEPS and abs(exact - one) <= 1e-4:
+            return np.array(int(one))
         if not (usable := (whole >= 0) & (whole <= MAX_STEPS)).all():
             raise ArgumentError(
                 f"{what} must be from 0 to {MAX_STEPS * self.dt:g} s, but got "
