@@ -6,9 +6,11 @@ block. The simulator does not fuse multiply-adds, so real numbers are compared w
 
 import numpy as np
 import pytest
+from scipy import stats
 
 import distal as dl
 import shipped
+from distal.cli import app
 from distal.units import Hz, ms, mV, uM
 from helpers import plain
 
@@ -202,6 +204,22 @@ def test_a_replica_is_the_same_bit_for_bit_whatever_else_goes_on(size, monkeypat
 
 
 @SHAPES
+def test_long_runs_agree_in_distribution_and_repeat_exactly(size, gpu):
+    if gpu.SIMULATED:
+        pytest.skip("it takes a card")
+
+    def rates(device, top=1):
+        sim = start(learning_network(size), device, replicas=500, precision="float32")
+        sim["cells.top"] = top
+        return sim.run(5000 * ms).counts("cells").mean(axis=1)
+
+    ours = rates("cuda")
+    np.testing.assert_array_equal(ours, rates("cuda"))
+    assert stats.ks_2samp(ours, rates("cpu")).pvalue > 1e-3
+    assert stats.ks_2samp(ours, rates("cpu", top=1.05)).pvalue < 1e-3
+
+
+@SHAPES
 def test_a_checkpoint_moves_between_the_devices(size, tmp_path):
     straight = start(learning_network(size), "cpu", record=["cells.spikes", "cells.v"])
     straight.schedule("cells.v", add=1, after=7 * ms)
@@ -254,3 +272,16 @@ def test_what_does_not_fit_is_refused_before_the_run(gpu, monkeypatch):
     monkeypatch.setattr(gpu, "free_bytes", lambda: 1e8)
     with pytest.raises(dl.DeviceError, match=r"0.10 GB is free. Use fewer replicas"):
         start(learning_network(1000), "cuda", replicas=2000)
+
+
+def test_the_command_line_runs_an_experiment_on_the_gpu(gpu, monkeypatch, tmp_path):
+    class Reached(BaseException):
+        """A whole trial would take the simulator minutes."""
+
+    def launch(rounds, build, rows, *_):
+        raise Reached(len(rows))
+
+    monkeypatch.setattr("distal.simulation.gpu_rounds.GpuRounds._launch", launch)
+    options = ["--replicas", "40", "--device", "cuda", "--out", str(tmp_path / "out")]
+    with pytest.raises(Reached, match="40"):
+        app(["run", "choice-curve", *options], standalone_mode=False)
