@@ -7,7 +7,6 @@ from pathlib import Path
 import pytest
 
 from distal.errors import DeviceError
-from distal.simulation.options import default_device
 
 os.environ.setdefault("MPLBACKEND", "Agg")
 
@@ -26,6 +25,9 @@ def pytest_configure(config):
     os.environ.setdefault("DISTAL_CACHE_DIR", str(config.rootpath / ".pytest_cache" / "kernels"))
     if config.getoption("device") == "cpu" and not has_gpu():
         os.environ.setdefault("NUMBA_ENABLE_CUDASIM", "1")
+    # Numba reads the environment when it is imported.
+    from distal.simulation.options import default_device
+
     default_device.set(config.getoption("device"))
 
 

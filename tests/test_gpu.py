@@ -78,6 +78,13 @@ def test_the_devices_draw_the_same_integers():
     assert len(np.unique(found["cell/u"])) == 36
 
 
+def test_a_periodic_event_falls_on_the_same_steps():
+    net = dl.Network()
+    net.add("cell", dl.Model("due : 1", update="due = t % (10*ms) == 0*ms"))
+    found = compare(net, lambda sim: sim.run(100 * ms), 0, replicas=1, record="cell.due")
+    assert found["cell/due"].sum() > 5
+
+
 @pytest.mark.parametrize(("precision", "tolerance"), [("float64", 1e-11), ("float32", 1e-3)])
 def test_ready_cells(precision, tolerance):
     net = shipped.unconnected(1)
@@ -269,6 +276,11 @@ def test_the_last_of_two_writes_to_one_place_wins():
 def test_what_does_not_fit_is_refused_before_the_run(gpu, monkeypatch):
     with pytest.raises(dl.DeviceError, match="up to 32,768 cells"):
         start(learning_network(40_000), "cuda")
+    net = learning_network(16)
+    for k in range(180):
+        net.connect(f"extra{k}", "cells", "cells", dl.Synapse(on_pre="v_post += 1"), dl.OneToOne())
+    with pytest.raises(dl.DeviceError, match="Join projections"):
+        start(net, "cuda", replicas=1).run(1 * ms)
     monkeypatch.setattr(gpu, "free_bytes", lambda: 1e8)
     with pytest.raises(dl.DeviceError, match=r"0.10 GB is free. Use fewer replicas"):
         start(learning_network(1000), "cuda", replicas=2000)

@@ -174,3 +174,12 @@ def test_values_pass_unharmed_between_the_stages_of_a_loop(size):
     low, x = old < 0.5, np.exp(-old * (old < 0.5))
     for name, expected in {"old": old, "x": x, "y": np.log(x + 1) * (low & (x > 0.7))}.items():
         np.testing.assert_allclose(sim[f"cell.{name}"], expected, rtol=1e-14)
+
+
+def test_a_sigmoid_of_no_width_is_a_step():
+    update = "a = 1/(1 + exp(-(gain*x - half)/width))"
+    parameters = {"gain": 2, "half": 1, "width": 0}
+    model = dl.Model("x : 1\na : 1", parameters=parameters, initial={"x": "i"}, update=update)
+    sim = simulate(model, 2)
+    sim.run(0.1 * ms)
+    np.testing.assert_array_equal(sim["cell.a"], [[0, 1]])

@@ -51,7 +51,10 @@ def flattened(exponent: sympy.Expr, is_constant: Callable[[sympy.Expr], object])
     gains: dict[sympy.Expr, sympy.Expr] = {}
     for variable, gain in terms(exponent, sympy.S.One):
         gains[variable] = gains.get(variable, 0) + gain
-    if products <= len(gains.keys() - {sympy.S.One}) or not all(map(is_constant, gains.values())):
+    # A slope of 0 makes a sigmoid a step, but would leave infinities of both signs to be added.
+    divides = any(power.exp.is_negative for g in gains.values() for power in g.atoms(sympy.Pow))
+    saves = products > len(gains.keys() - {sympy.S.One})
+    if divides or not saves or not all(map(is_constant, gains.values())):
         return exponent
     return sympy.Add(*(gain * variable for variable, gain in gains.items()))
 

@@ -51,10 +51,9 @@ def fma(a: Any, b: Any, c: Any) -> Any:
 
 
 def adder(precision: str) -> Any:
-    """An addition that is never fused with a product.
+    """Left to itself, the compiler fuses products with plain additions as it sees fit.
 
-    The compiler's choices could differ between two kernels of one model, and a recorder would then
-    change the results.
+    Its choices could differ between two kernels of one model, so that a recorder changed results.
     """
     if SIMULATED:
         return operator.add

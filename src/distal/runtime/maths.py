@@ -82,6 +82,7 @@ def _log2_parts(real: Any) -> tuple[Any, Any]:
 
 def _basic(real: Any, target: Target) -> dict[str, Any]:
     inline, select, floor = target.inline, target.select, target.library["floor"]
+    add = target.adder(np.dtype(real).name)
 
     def minimum(a: float, b: float) -> Any:
         return select((b < a) | (b != b), b, a)
@@ -93,7 +94,8 @@ def _basic(real: Any, target: Target) -> dict[str, Any]:
         return select(x > 0, real(1), select(x < 0, real(-1), x))
 
     def remainder(x: float, y: float) -> Any:
-        return x - y * floor(x / y)
+        # With the product unrounded, 0.03 % 0.01 would not be 0.
+        return add(x, -(y * floor(x / y)))
 
     own = _named(*map(inline, (minimum, maximum, sign, remainder)))
     return own | target.library | {"absolute": abs}

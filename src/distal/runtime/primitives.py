@@ -5,6 +5,7 @@ vectorised. Fused multiply-adds are written out instead, which makes scalar, AVX
 code agree bit for bit.
 """
 
+import operator
 from functools import cache
 from typing import Any
 
@@ -47,6 +48,10 @@ def kernel(function: Any) -> Any:
     compiled = _njit(nogil=True, **_OPTIONS)(function)
     compiled._cache = _QuickCache(function)
     return compiled
+
+
+def adder(precision: str) -> Any:
+    return operator.add
 
 
 def _fma(context: Any, a: Any, b: Any, c: Any) -> Any:

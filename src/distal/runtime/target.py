@@ -15,6 +15,9 @@ class Target(Protocol):
 
     def helper(self, function: Any) -> Function: ...
 
+    def adder(self, precision: str) -> Function:
+        """An addition that is never fused with a product."""
+
     fma: Any
     select: Any
     polynomial: Any

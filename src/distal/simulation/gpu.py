@@ -80,7 +80,8 @@ def empty(shape: tuple[int, ...], dtype: Any) -> Any:
 
 def upload(array: np.ndarray) -> Any:
     require_room(array.nbytes)
-    return cuda.to_device(array if array.flags.forc else array.copy())
+    # An axis of length 1 can have any stride, and an odd one would give the kernel another type.
+    return cuda.to_device(array if array.flags.fnc else array.ravel().reshape(array.shape))
 
 
 def download(array: Any) -> np.ndarray:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from distal.errors import DeviceError
 from distal.runtime.cuda import THREADS, cuda
 from distal.simulation import gpu
 from distal.simulation.arguments import Integers
@@ -16,6 +17,8 @@ if TYPE_CHECKING:
 
 LOG_ENTRIES = 2**22
 SAMPLE_BYTES = 2**28
+# CUDA gives a kernel's arguments 32,764 bytes, and an array takes up to 88.
+MOST_ARRAYS = 350
 
 
 class _Resident(dict[Any, tuple[np.ndarray, Any]]):
@@ -73,6 +76,11 @@ class GpuRounds(Rounds):
         self, build: Build, rows: Integers, limit: int, condition: Condition, counts: Any
     ) -> float:
         """Return the seconds that the kernel took."""
+        if (count := len(build.program.arguments)) > MOST_ARRAYS:
+            raise DeviceError(
+                f"The projections and recorders need {count} arrays, and a GPU's kernel can take "
+                f"{MOST_ARRAYS}. Join projections of one kind, or use device='cpu'."
+            )
         engine, memory, resident = self.engine, self.memory, self._resident.of
         lent: dict[Any, np.ndarray] = {("", "counters"): memory.counters}
         for number, recorder in enumerate(engine.recorders.samplers):
