@@ -31,6 +31,7 @@ def kernel_ptx(sim):
     engine, memory, rows = sim._engine, sim._memory, sim._memory.all_rows
     build = engine.build()
     program = generate(memory.plan, memory.layout, build.variant, "cuda")
+    engine.rounds._equip(build.program, 1)
     common = engine.rounds._arguments(build.program, 0, rows, 0, (-1, rows * 0.0), rows[None])[:14]
     arguments = [np.asfortranarray(a) if a is memory.counters else a for a in common]
     arguments += [memory.state, np.zeros((1, 1), np.uint32)] * (memory.layout.width == 1)

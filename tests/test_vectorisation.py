@@ -22,6 +22,7 @@ def is_vectorised(model, size, precision="float64"):
     # Numba does not show the code of a function that it took from its cache.
     build = sim._engine.build()
     advance = helper(build.kernel.advance.py_func)
+    sim._engine.rounds._equip(build.program, 1)
     arguments = sim._engine.rounds._arguments(
         build.program, 0, ROWS, 0, (-1, ROWS * 0.0), ROWS[None]
     )

@@ -1,8 +1,9 @@
 """A simulator for noisy neurons that learn from reward: ``import distal as dl``."""
 
-import gc
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
+
+from distal.garbage import no_full_collections
 
 if TYPE_CHECKING:
     from distal import analysis, io, models, plot, storage, studies, tasks, units
@@ -78,14 +79,8 @@ def __getattr__(name: str) -> Any:
         return import_module(f"distal.{name}")
     layers = ("errors", "equations", "network", "simulation")
     modules = (import_module(f"distal.{layer}") for layer in layers)
-    # Imports make many lasting objects, which Python would search for garbage again and again.
-    collecting = gc.isenabled()
-    gc.disable()
-    try:
+    with no_full_collections():
         globals()[name] = next(getattr(module, name) for module in modules if name in vars(module))
-    finally:
-        if collecting:
-            gc.enable()
     return globals()[name]
 
 

@@ -120,7 +120,8 @@ load, collect = target.helper(tiles.load), target.helper(tiles.collect)"""
             outer, inner = [f"for i in range({size}):"] * (size > 1), "for slot in range(lanes):"
         else:
             outer = [f"for first in range(0, {padded}, {_CHUNK}):"]
-            inner = f"for place in range(min({_CHUNK}, {padded} - first)):"
+            # Told that no lanes are left over, LLVM writes no second loop for them.
+            inner = f"for place in range(min({_CHUNK}, {padded} - first) & -{min(padded, 16)}):"
             inside = ["i = np.int64(np.uint32(first)) + place"]
         with self.nest(*outer):
             for stage in stages:

@@ -1,12 +1,14 @@
 """Rounds on the CPU, where replicas are shared among threads."""
 
 import time
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from distal.compiler import Program, flag_count
+from distal.garbage import no_full_collections
 from distal.runtime import tiles
 from distal.simulation.arguments import Integers, aligned_zeros
 from distal.simulation.recording import SpikeLog
@@ -16,12 +18,13 @@ if TYPE_CHECKING:
     from distal.simulation.engine import Engine
 
 _WORTH_A_THREAD_SECONDS = 3e-4
+_SHARES_A_THREAD = 16
 
 
 class CpuRounds(Rounds):
     """The pace is that of one tile."""
 
-    seconds = 0.1
+    seconds = 0.25
 
     def __init__(self, engine: "Engine") -> None:
         super().__init__(engine)
@@ -52,31 +55,29 @@ class CpuRounds(Rounds):
             active = active[np.argsort(clocks[active] & 3, kind="stable")]
         for recorder in self.engine.recorders.samplers:
             recorder.reserve(np.minimum(stops, clocks + limit))
-        shares = [active] if threads == 1 else np.array_split(active, threads)
-        calls = [
-            self._arguments(build.program, worker, rows, limit, condition, counts)
-            for worker, rows in enumerate(shares)
-        ]
-        advance = build.kernel.advance
-        if not advance.overloads:
+        self._equip(build.program, threads)
+
+        def run(rows: Integers, worker: int = 0) -> None:
+            build.kernel.advance(
+                *self._arguments(build.program, worker, rows, limit, condition, counts)
+            )
+
+        if not build.kernel.advance.overloads:
             # Compile here, where Ctrl-C is heard, by running no replicas.
-            advance(active[:0], *calls[0][1:])
+            with no_full_collections():
+                run(active[:0])
         before, started = clocks[active], time.perf_counter()
         if threads == 1:
-            advance(*calls[0])
+            run(active)
         else:
-            # Leaving the block waits for the threads, even on Ctrl-C.
-            with ThreadPoolExecutor(threads - 1) as pool:
-                others = [pool.submit(advance, *call) for call in calls[1:]]
-                advance(*calls[0])
-            for other in others:
-                other.result()
+            _in_threads(run, _shares(active, threads, width), threads)
         elapsed, steps = time.perf_counter() - started, int((clocks[active] - before).max())
-        self.note_pace(elapsed, steps * -(-len(shares[0]) // width))
+        self.note_pace(elapsed, steps * -(-len(active) // (width * threads)))
 
     def call(
         self, build: Build, rows: Integers, limit: int, condition: Condition, counts: Any
     ) -> None:
+        self._equip(build.program, 1)
         build.kernel.advance(*self._arguments(build.program, 0, rows, limit, condition, counts))
 
     def _arguments(
@@ -89,10 +90,6 @@ class CpuRounds(Rounds):
         counts: Integers,
     ) -> tuple[Any, ...]:
         engine, memory, logs = self.engine, self.memory, self.engine.recorders.logs
-        if worker == len(self._scratch):
-            self._scratch.append(self._new_scratch(program))
-        if worker == len(logs):
-            logs.append(SpikeLog())
         logs[worker].reserve(self._flag_count)
         return (
             *(rows, limit, *condition, memory.grid.steps_per_second, engine.keys),
@@ -101,6 +98,13 @@ class CpuRounds(Rounds):
             *self._scratch[worker],
             *[self.array(owner, role) for owner, role in program.arguments],
         )
+
+    def _equip(self, program: Program, threads: int) -> None:
+        logs = self.engine.recorders.logs
+        while len(self._scratch) < threads:
+            self._scratch.append(self._new_scratch(program))
+        while len(logs) < threads:
+            logs.append(SpikeLog())
 
     def _new_scratch(self, program: Program) -> tuple[Any, ...]:
         layout = self.memory.layout
@@ -112,3 +116,27 @@ class CpuRounds(Rounds):
         # With a cache line to spare, since every thread writes to its own at every step.
         bounds = aligned_zeros((len(layout.neurons) + 9,), np.int64)
         return tile, slots, noise, flags, found, bounds
+
+
+def _shares(rows: Integers, threads: int, width: int) -> list[Integers]:
+    """Whole tiles if there are enough to go round, and otherwise an equal part for each thread."""
+    if len(rows) < 2 * threads * width:
+        return np.array_split(rows, threads)
+    size = max(1, len(rows) // (width * threads * _SHARES_A_THREAD)) * width
+    return [rows[start : start + size] for start in range(0, len(rows), size)]
+
+
+def _in_threads(run: Callable[[Integers, int], None], shares: list[Integers], threads: int) -> None:
+    """Each thread takes the next share as soon as it is free, so a slow core holds up no other."""
+    waiting = iter(shares)
+
+    def work(worker: int) -> None:
+        for rows in waiting:
+            run(rows, worker)
+
+    # Leaving the block waits for the threads, even on Ctrl-C.
+    with ThreadPoolExecutor(threads - 1) as pool:
+        others = [pool.submit(work, worker) for worker in range(1, threads)]
+        work(0)
+    for other in others:
+        other.result()
