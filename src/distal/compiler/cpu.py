@@ -15,6 +15,8 @@ from distal.equations import functions as fn
 from distal.runtime.noise import STEPS_PER_BLOCK
 
 _CHUNK = 256
+# With more, one loop over four vectors is as fast, and quicker for a tile that is nearly empty.
+_MOST_STAGES = 3
 
 
 def flag_count(layout: Layout) -> int:
@@ -69,10 +71,10 @@ load, collect = target.helper(tiles.load), target.helper(tiles.collect)"""
         branches = any(value.has(fn.all_events) for _, value in block.assignments)
         is_scalar = branches or size * self.width < 3
         stages = [lines] if is_scalar else staged(lines, emitter.truths, self._relay)
-        if len(stages) > 1:
+        if 1 < len(stages) <= _MOST_STAGES:
             self._run_stages(stages, size)
         else:
-            with self._lanes(size, vectors=0 if branches else 2):
+            with self._lanes(size, vectors=0 if branches else 4 if len(stages) > 1 else 2):
                 self.line(*lines)
 
     def store(self, symbol: sympy.Symbol, value: str) -> str:
@@ -151,5 +153,5 @@ load, collect = target.helper(tiles.load), target.helper(tiles.collect)"""
         """A lone replica runs as scalar code. More are padded to whole vectors, which is faster."""
         if self.width > 1:
             vector = 64 // self.layout.real.itemsize
-            self.line(f"spare = {vector // 2 - 1} if live <= {vector} else {2 * vector - 1}")
+            self.line(f"spare = {vector - 1} if live <= {vector} else {2 * vector - 1}")
             self.line("lanes = 1 if live == 1 else (live + spare) & ~spare")
