@@ -81,13 +81,18 @@ def install(monkeypatch):
     def count_barrier(thread):
         thread.barriers = getattr(thread, "barriers", 0) + 1
 
+    def is_alive(thread):
+        # The simulator polls its threads without a pause, which starves them.
+        time.sleep(0)
+        # It can also miss that one has raised an error, and then the others may loop for ever.
+        return threading.Thread.is_alive(thread) or thread.exception is not None
+
     array = FakeWithinKernelCUDAArray
     before(array, "__getitem__", lambda a, index: watch.note(a._item._ary, index, writing=False))
     before(array, "__setitem__", lambda a, index, _: watch.note(a._item._ary, index, writing=True))
     before(kernel.FakeCUDAKernel, "__call__", new_launch)
     before(kernel.BlockThread, "syncthreads", count_barrier)
-    # The simulator polls its threads without a pause, which starves them.
-    before(kernel.BlockThread, "is_alive", lambda thread: time.sleep(0))
+    monkeypatch.setattr(kernel.BlockThread, "is_alive", is_alive)
     monkeypatch.setattr(kernelapi.FakeCUDAShared, "array", shared_array)
     monkeypatch.setattr(kernelapi.FakeCUDAAtomic, "add", atomic_add)
     monkeypatch.setattr(
