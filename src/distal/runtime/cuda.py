@@ -20,10 +20,10 @@ THREADS = 3 if SIMULATED else 128
 TALLIES = THREADS + 1
 
 # The compiler knows the functions of `math`, but under plain Python those turn NaN into an error.
-library = (
-    primitives.library
+borrowed = (
+    primitives.borrowed
     if SIMULATED
-    else {name: getattr(math, name.replace("arc", "a")) for name in primitives.library}
+    else {name: getattr(math, name.replace("arc", "a")) for name in primitives.borrowed}
 )
 
 

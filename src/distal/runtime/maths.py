@@ -81,7 +81,7 @@ def _log2_parts(real: Any) -> tuple[Any, Any]:
 
 
 def _basic(real: Any, target: Target) -> dict[str, Any]:
-    inline, select, floor = target.inline, target.select, target.library["floor"]
+    inline, select, floor = target.inline, target.select, target.borrowed["floor"]
     add = target.adder(np.dtype(real).name)
 
     def minimum(a: float, b: float) -> Any:
@@ -98,7 +98,7 @@ def _basic(real: Any, target: Target) -> dict[str, Any]:
         return add(x, -(y * floor(x / y)))
 
     own = _named(*map(inline, (minimum, maximum, sign, remainder)))
-    return own | target.library | {"absolute": abs}
+    return own | target.borrowed | {"absolute": abs}
 
 
 @cache
@@ -171,7 +171,7 @@ def _logarithms(real: Any, target: Target) -> dict[str, Any]:
     bits, info, fit = _bits_type(real), np.finfo(real), _fit(real, "log")
     mantissa, (log2_high, log2_low) = info.nmant, _log2_parts(real)
     root_half, tiny = real(math.sqrt(0.5)).view(bits), info.tiny
-    exp, floor = _exponentials(real, target)["exp"], target.library["floor"]
+    exp, floor = _exponentials(real, target)["exp"], target.borrowed["floor"]
 
     @inline
     def log_of_normal(x: float) -> Any:

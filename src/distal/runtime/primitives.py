@@ -23,7 +23,7 @@ _INT = ir.IntType(32)
 # Kernels allocate nothing, so they can do without reference counts, which would cost atomics.
 _OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 _BORROWED = ("sqrt", "floor", "ceil", "trunc", "arcsin", "arccos", "arctan")
-library = {name: getattr(np, name) for name in _BORROWED}
+borrowed = {name: getattr(np, name) for name in _BORROWED}
 
 
 def inline(function: Any) -> Any:

@@ -21,5 +21,5 @@ class Target(Protocol):
     fma: Any
     select: Any
     polynomial: Any
-    library: dict[str, Any]
+    borrowed: dict[str, Any]
     """The functions that are taken from the device's own library."""
