@@ -16,7 +16,7 @@ import shipped
 from distal.compiler import generate, load_kernel
 from distal.runtime.cuda import copy_cells, cuda
 from distal.units import ms
-from test_runtime import FUNCTIONS
+from runtime.test_runtime import FUNCTIONS
 
 H100 = SimpleNamespace(compute_capability=(9, 0))
 

@@ -17,7 +17,7 @@ import distal as dl
 from distal.units import ms, mV
 from swept import final_value, hanging_once
 
-HERE = Path(__file__).parent
+HERE = Path(__file__).parents[1]
 GRID = {"sigma": np.arange(1, 11) / 10}
 
 
@@ -165,9 +165,9 @@ def test_wrong_sweeps(arguments, options, phrase):
 def test_a_killed_driver_does_only_what_is_missing(local, tmp_path, monkeypatch):
     monkeypatch.setenv("SWEEP_NOTE", str(note := tmp_path / "note"))
     code = (
-        "import sys, distal as dl, swept, test_sweeps\n"
+        "import sys, distal as dl, swept, sweeps.test_sweeps as here\n"
         "options = dict(replicas=8, store=sys.argv[1], batch_size=8)\n"
-        "dl.sweep(swept.hanging_once, test_sweeps.GRID, **options)"
+        "dl.sweep(swept.hanging_once, here.GRID, **options)"
     )
     with subprocess.Popen([sys.executable, "-c", code, tmp_path / "store"], cwd=HERE) as driver:
         try:

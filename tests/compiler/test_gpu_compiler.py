@@ -21,7 +21,7 @@ def python(*arguments):
 
 @pytest.fixture(scope="module")
 def compiled():
-    job = python(Path(__file__).with_name("ptx.py"))
+    job = python(Path(__file__).parents[1] / "ptx.py")
     assert job.returncode == 0, job.stderr
     return json.loads(job.stdout)
 

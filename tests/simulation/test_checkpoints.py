@@ -19,7 +19,7 @@ from distal.simulation import stream
 from distal.units import Hz, ms, mV, second, uM
 from helpers import simulate
 
-FORMATS = Path(__file__).parent / "formats"
+FORMATS = Path(__file__).parents[1] / "formats"
 
 
 def busy(**options):
@@ -68,9 +68,9 @@ def go_on(sim):
 
 
 def in_new_process(code, *arguments):
-    prelude = "import sys, pickle, distal as dl, test_checkpoints as here\n"
+    prelude = "import sys, pickle, distal as dl, simulation.test_checkpoints as here\n"
     command = [sys.executable, "-c", prelude + code, *map(str, arguments)]
-    return subprocess.Popen(command, cwd=Path(__file__).parent, stdout=subprocess.PIPE)
+    return subprocess.Popen(command, cwd=Path(__file__).parents[1], stdout=subprocess.PIPE)
 
 
 def test_a_load_in_new_processes_goes_on_bit_for_bit(tmp_path):
