@@ -1,5 +1,6 @@
 import os
 import shutil
+import signal
 import subprocess
 import warnings
 from pathlib import Path
@@ -21,6 +22,8 @@ def has_gpu():
 
 
 def pytest_configure(config):
+    # A shell starts background jobs with SIGINT ignored, and Python then sets no handler for it.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     # Kernels are cached beside pytest's own cache, and not among the user's.
     os.environ.setdefault("DISTAL_CACHE_DIR", str(config.rootpath / ".pytest_cache" / "kernels"))
     if config.getoption("device") == "cpu" and not has_gpu():

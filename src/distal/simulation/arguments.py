@@ -3,10 +3,9 @@
 from typing import Any
 
 import numpy as np
-import psutil
 from numpy.typing import NDArray
 
-from distal import units
+from distal import machine, units
 from distal.errors import ArgumentError
 from distal.network import indices
 from distal.units import Floats
@@ -114,7 +113,7 @@ def pick_elements(selection: Any, size: int, rows: int, what: str) -> Integers |
 
 def require_memory(size: float, what: str, advice: str) -> None:
     # Asking the system takes longer than a short run does.
-    if size > 2**26 and size > (available := psutil.virtual_memory().available):
+    if size > 2**26 and size > (available := machine.available_memory()):
         raise ArgumentError(
             f"{what} needs {size / 1e9:,.1f} GB, but {available / 1e9:,.1f} GB is available. "
             + advice

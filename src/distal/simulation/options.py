@@ -8,10 +8,9 @@ from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
-import numba
 import numpy as np
 
-from distal import units
+from distal import machine, units
 from distal.errors import ArgumentError, require_count
 from distal.network import Network
 from distal.simulation.arguments import Grid, Integers
@@ -19,9 +18,8 @@ from distal.simulation.devices import Device, find_device
 
 MAX_REPLICAS = 2**26
 
-_CORES: int = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
-default_threads = ContextVar("default_threads", default=_CORES)
-"""The cores available, or 1 within a sweep whose workers already occupy them."""
+default_threads: ContextVar[int | None] = ContextVar("default_threads", default=None)
+"""None for the cores available, or 1 within a sweep whose workers already occupy them."""
 default_device = ContextVar("default_device", default="cpu")
 
 
@@ -58,9 +56,9 @@ def check_device(device: str | None) -> Device:
 
 
 def check_threads(threads: int | None) -> int:
-    return require_count(
-        default_threads.get() if threads is None else threads, "threads", most=4096
-    )
+    if threads is None:
+        threads = default_threads.get() or machine.available_cores()
+    return require_count(threads, "threads", most=4096)
 
 
 def check_seed(seed: Any) -> int:
