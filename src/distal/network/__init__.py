@@ -11,7 +11,7 @@ from distal.network.connectivity import (
     Pairs,
     Where,
 )
-from distal.network.description import describe, rebuild
+from distal.network.description import describe, is_own_rule, rebuild
 from distal.network.network import Cells, Network, Population, Projection, indices
 from distal.network.pairwise import PairTable, PairText
 
@@ -33,5 +33,6 @@ __all__ = [
     "Where",
     "describe",
     "indices",
+    "is_own_rule",
     "rebuild",
 ]

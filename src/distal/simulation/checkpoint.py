@@ -10,7 +10,7 @@ from distal import units
 from distal.compiler import Plan
 from distal.equations import Place
 from distal.errors import ArgumentError
-from distal.network import describe, rebuild
+from distal.network import describe, is_own_rule, rebuild
 from distal.runtime import tiles
 from distal.simulation.arguments import Grid
 from distal.simulation.devices import Device
@@ -19,9 +19,15 @@ from distal.simulation.memory import Memory
 from distal.simulation.players import Player
 from distal.simulation.recording import Record, SampleRecorder
 from distal.simulation.schedule import Events
-from distal.simulation.stream import Stream
+from distal.simulation.stream import Stream, find_folder
 from distal.simulation.wiring import Tables
-from distal.storage import digest, read_checkpoint, read_checkpoint_label, write_checkpoint
+from distal.storage import (
+    digest,
+    free_name,
+    read_checkpoint,
+    read_checkpoint_label,
+    write_checkpoint,
+)
 
 
 def save(
@@ -46,7 +52,11 @@ def save(
         "clocks": memory.clocks,
         "failed": memory.counters[:, tiles.STATUS] == tiles.FAILED,
         "unshared": [tuple(place) for place in memory.plan.unshared],
-        "wiring": {n: tuple(w.tables) for n, w in memory.wiring.items() if w.is_drawn},
+        "wiring": {
+            name: tuple(wiring.tables)
+            for name, wiring in memory.wiring.items()
+            if wiring.is_drawn or is_own_rule(memory.plan.network.projections[name].rule)
+        },
         "players": {place[:2]: vars(player) for place, player in engine.players.items()},
         "parameters": {place[:2]: value for place, value in memory.parameters.items()},
         "variables": {place[:2]: np.asarray(memory.view(place)) for place in _stored(memory)},
@@ -54,10 +64,13 @@ def save(
         "scheduled": [vars(each) | {"place": each.place[:2]} for each in engine.schedule.pending()],
         "recorders": _recorders(engine),
         "stream": stream and (str(stream.folder), stream.last),
+        "stream_from_job": stream and stream.whereabouts(path),
         "draw_calls": draw_calls,
         "state": state,
     }
     write_checkpoint(definition | running, label, path)
+    if stream:
+        stream.settle()
 
 
 def load(
@@ -65,13 +78,15 @@ def load(
 ) -> tuple[Engine, Counter[str], dict[str, Any]]:
     saved = read_checkpoint(path)
     unshared = [Place(*place) for place in saved["unshared"]]
+    drawn = {name: Tables(*tables) for name, tables in saved["wiring"].items()}
+    counts = {name: tables.starts[:, -1] for name, tables in drawn.items()}
     memory = Memory(
-        Plan(rebuild(saved["network"]), saved["precision"], unshared),
+        Plan(rebuild(saved["network"], counts), saved["precision"], unshared),
         Grid(units.attach(saved["dt"], units.SECOND)),
         saved["initial_seed"],
         saved["replicas"],
         device,
-        {name: Tables(*tables) for name, tables in saved["wiring"].items()},
+        drawn,
     )
     memory.seed, memory.clocks[:] = saved["seed"], saved["clocks"]
     memory.counters[saved["failed"], tiles.STATUS] = tiles.FAILED
@@ -86,7 +101,8 @@ def load(
     _restore_recorders(engine, saved["recorders"])
     if saved["stream"]:
         place, last = saved["stream"]
-        engine.stream = Stream(memory, engine.recorders, folder or Path(place), last)
+        folder = folder or find_folder(path, Path(place), last, saved.get("stream_from_job"))
+        engine.stream = Stream(memory, engine.recorders, folder, last)
     elif folder:
         raise ArgumentError(f"The simulation in {path} does not stream. Leave stream= out.")
     return engine, saved["draw_calls"], saved["state"]
@@ -133,6 +149,8 @@ def _restore_recorders(engine: Engine, saved: dict[str, Any]) -> None:
     recorders.refill(np.concatenate([recorders.logged(), *entries]))
     for name, options, every, cursors, samples in saved["samples"]:
         period = units.attach(engine.memory.grid.seconds(every), units.SECOND)
+        # Format 1 let a recorder have a name that the results need.
+        options["label"] = free_name(options["label"], recorders.taken(name[0]))
         recorders.add_samples(Place(*name), Record(".".join(name), every=period, **options))
         recorder = recorders.samplers[-1]
         recorder.cursors, recorder.samples = cursors, np.ascontiguousarray(samples)

@@ -13,14 +13,13 @@ from distal.equations import Place
 from distal.errors import ArgumentError, require_choice
 from distal.simulation.arguments import Grid, Integers, pick_elements, pick_rows, require_memory
 from distal.simulation.memory import Memory
-from distal.storage import Samples
+from distal.storage import Samples, own_names
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _LINE, _SAMPLE, _STAMP, _EVERY = range(4)
 _NEVER = 2**62
-_RESERVED_LABELS = ("spikes", "spike", "time", "replica", "replica_id", "neuron", "synapse")
 
 
 @dataclass(frozen=True)
@@ -262,6 +261,11 @@ class Recorders:
     def add_spikes(self, group: str, record: Record) -> None:
         if record.every is not None or record.average or record.label:
             raise ArgumentError(f"Recording {record.name} takes only neurons= and replicas=.")
+        if clash := own_names("neuron", has_spikes=True).intersection(self._labels(group)):
+            raise ArgumentError(
+                f"The spikes of {group!r} need the name {min(clash)!r} in the results. Give the "
+                "recorder that has it another, with dl.Record(..., label=)."
+            )
         memory = self._memory
         rows, place = pick_rows(record.replicas, len(self.listen)), Place(group, "spikes")
         neurons = pick(memory, place, rows, record.neurons, record.synapses)
@@ -275,17 +279,21 @@ class Recorders:
 
     def add_samples(self, place: Place, record: Record) -> None:
         recorder = SampleRecorder(self._memory, place, record)
-        taken = [other.label for other in self.samplers if other.place.group == place.group]
         label = recorder.label
-        if (
-            label in (*taken, "spikes", "time", "replica", recorder.axis)
-            or not label.isidentifier()
-        ):
+        if label in self.taken(place.group) or not label.isidentifier():
             raise ArgumentError(
                 f"The results of {place.group!r} cannot hold another {label!r}. "
                 "Give this recorder a name of its own with dl.Record(..., label=)."
             )
         self.samplers.append(recorder)
+
+    def taken(self, group: str) -> set[str]:
+        """The names that a further recorder of this group cannot have."""
+        axis = element_axis(self._memory, group)
+        return own_names(axis, group in self.spiking).union(self._labels(group))
+
+    def _labels(self, group: str) -> list[str]:
+        return [each.label for each in self.samplers if each.place.group == group]
 
     def marks(self) -> list[int]:
         return [int(log.count[0]) for log in self.logs]

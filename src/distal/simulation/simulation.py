@@ -287,6 +287,9 @@ class Simulation:
         """
         self.flush()
         branch = copy.deepcopy(self, {id(self._engine.stream): None})
+        if self._engine.stream:
+            for began in branch._engine.recorders.spiking.values():
+                np.maximum(began, self._memory.clocks, out=began)
         if seed is not None:
             branch._memory.seed = options.check_seed(seed)
         branch._engine.adopt()

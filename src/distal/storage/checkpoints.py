@@ -8,25 +8,28 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from distal.errors import DistalError, StorageError
 from distal.storage.files import replacing
 from distal.storage.results import versions
-from distal.storage.values import decode, encode
+from distal.storage.values import Decoder, Encoder
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _HEADER, _CONTENT = "distal-checkpoint.json", "content.json"
+# NumPy's own limit would refuse an array with a few hundred named fields, which it does save.
+_LONGEST_HEADER = 2**24
 
 
 def write_checkpoint(content: dict[str, Any], label: str, path: Path) -> None:
     """`label` says which simulation this is, and can be read without the rest."""
-    arrays: list[NDArray[Any]] = []
-    encoded = {name: encode(value, arrays, f"sim.{name}") for name, value in content.items()}
+    encoder = Encoder()
+    encoded = {name: encoder.encode(value, f"sim.{name}") for name, value in content.items()}
+    arrays = encoder.arrays
     header = {"format": FORMAT_VERSION, "label": label, "arrays": len(arrays), **versions()}
     with replacing(path) as draft, zipfile.ZipFile(draft, "w") as archive:
-        archive.writestr(_HEADER, json.dumps(header, indent=1))
-        archive.writestr(_CONTENT, json.dumps(encoded))
+        # With no dates in it, the same checkpoint has the same bytes, as a sweep's store expects.
+        archive.writestr(zipfile.ZipInfo(_HEADER), json.dumps(header, indent=1))
+        archive.writestr(zipfile.ZipInfo(_CONTENT), json.dumps(encoded))
         for number, array in enumerate(arrays):
             with archive.open(f"arrays/{number}.npy", "w", force_zip64=True) as member:
                 np.save(member, array, allow_pickle=False)
@@ -37,10 +40,11 @@ def read_checkpoint(path: Path) -> dict[str, Any]:
         arrays = []
         for number in range(header["arrays"]):
             with archive.open(f"arrays/{number}.npy") as member:
-                arrays.append(np.lib.format.read_array(member, allow_pickle=False))
+                arrays.append(np.lib.format.read_array(member, max_header_size=_LONGEST_HEADER))
                 # The checksum is tested when the end is reached.
                 member.read()
-        return {k: decode(v, arrays) for k, v in json.loads(archive.read(_CONTENT)).items()}
+        decoder = Decoder(arrays)
+        return {k: decoder.decode(v) for k, v in json.loads(archive.read(_CONTENT)).items()}
 
 
 def read_checkpoint_label(path: Path) -> str | None:

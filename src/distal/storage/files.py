@@ -1,4 +1,4 @@
-"""Atomic writes."""
+"""Atomic writes, and what is already there."""
 
 import glob
 import itertools
@@ -10,6 +10,15 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from distal.errors import ArgumentError, StorageError
+
+# What file managers, file servers and archivers leave in folders, besides hidden files.
+_CLUTTER = {"thumbs.db", "ehthumbs.db", "desktop.ini", "icon\r", "__macosx", "@eadir"}
+_CLUTTER |= {"lost+found", "$recycle.bin", "system volume information"}
+
+
+def contents(folder: Path) -> list[Path]:
+    """What someone put in the folder: no .DS_Store or the like, and no killed writer's draft."""
+    return sorted(path for path in folder.glob("[!.]*") if path.name.lower() not in _CLUTTER)
 
 
 def refuse_existing(path: Path, overwrite: bool) -> None:

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from distal.errors import StorageError
+from distal.storage.claims import abandoned
 
 _NAME = re.compile(r"part-(\d+)-(\d+)-([0-9a-f]{8})-([0-9a-f]{8}|start)\.nc")
 
@@ -36,6 +37,8 @@ def next_name(last: str, reach: int) -> str:
 def chain(folder: Path, last: str | None) -> list[Path]:
     """The parts up to `last`; by default, those of the branch that got furthest."""
     parts = {path: part for path in folder.glob("part-*.nc") if (part := _parsed(path.name))}
+    if last is None:
+        parts = _without_abandoned(parts, abandoned(folder))
     if last == "" or (last is None and not parts):
         return []
     paths = [_furthest(parts) if last is None else folder / last]
@@ -47,6 +50,15 @@ def chain(folder: Path, last: str | None) -> list[Path]:
             raise StorageError(f"Part {part.number - 1} of the recording in {folder} is missing.")
         paths.append(by_tag[part.parent])
     return paths[::-1]
+
+
+def _without_abandoned(parts: dict[Path, _Part], names: set[str]) -> dict[Path, _Part]:
+    """Until the job that took the folder over has written something, the old parts are all."""
+    dropped = {part.tag for path, part in parts.items() if path.name in names}
+    for part in sorted(parts.values()):
+        if part.parent in dropped:
+            dropped.add(part.tag)
+    return {path: part for path, part in parts.items() if part.tag not in dropped} or parts
 
 
 def _furthest(parts: dict[Path, _Part]) -> Path:

@@ -1,6 +1,7 @@
 """Results as netCDF files, which plain xarray opens too."""
 
 import io
+import itertools
 import os
 from collections.abc import Iterator
 from functools import cache
@@ -8,10 +9,10 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from distal.errors import StorageError
+from distal.errors import ArgumentError, StorageError
 from distal.storage.files import refuse_existing, replacing
 from distal.storage.parts import chain
-from distal.storage.trees import merged
+from distal.storage.trees import merged, with_own_spans
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -32,6 +33,14 @@ def write_results(
     from xarray.backends import H5NetCDFStore
 
     refuse_existing(Path(path), overwrite)
+    if not isinstance(results, xr.DataTree | xr.Dataset):
+        raise ArgumentError(f"Results are an xarray DataTree or Dataset, not {type(results)}.")
+    for name in (*results.variables, *results.dims):
+        if not isinstance(name, str) or not name.strip(".") or "/" in name:
+            raise ArgumentError(
+                f"A netCDF file cannot hold the name {name!r}. Give it a name without '/', with "
+                f"results.rename({{{name!r}: ...}})."
+            )
     marked = results.copy() if isinstance(results, xr.DataTree) else xr.DataTree(results)
     marked.attrs = {**versions(), **marked.attrs, "distal_format": FORMAT_VERSION}
     # HDF5 can crash the process when a write fails, so it only ever writes to memory.
@@ -63,11 +72,12 @@ def read_results(path: str | os.PathLike[str]) -> "xr.DataTree":
 def read_parts(
     folder: str | os.PathLike[str], last: str | None = None, start: int = 0
 ) -> Iterator["xr.DataTree"]:
-    """A streamed recording, one part at a time. Each has the layout of `sim.results()`.
+    """A streamed recording, one part at a time. Each is like `sim.results()`, for its own span.
 
     If the folder has several branches, `last` names the final part of the one to read.
     """
-    return map(_read_file, chain(Path(folder), last)[start:])
+    parts = map(_read_file, chain(Path(folder), last)[max(start - 1, 0) :])
+    return itertools.islice(with_own_spans(parts), int(start > 0), None)
 
 
 def _read_file(path: Path) -> "xr.DataTree":

@@ -1,6 +1,6 @@
 """The layout of a simulation's results, and the joining of results that came in parts."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +11,22 @@ if TYPE_CHECKING:
     import xarray as xr
 
 Array = NDArray[Any]
+_SPIKE_NAMES = {"spike", "spike_replica", "spike_neuron"} | {
+    f"spiking_{what}" for what in ("replica", "neuron", "id", "start", "stop", "recorded")
+}
+
+
+def own_names(axis: str, has_spikes: bool) -> set[str]:
+    """The names that a group's results need for themselves, so that no recorder can have them."""
+    return {"spikes", "time", "replica", "replica_id", axis} | (
+        _SPIKE_NAMES if has_spikes else set()
+    )
+
+
+def free_name(name: str, taken: Collection[Any]) -> str:
+    while name in taken:
+        name += "_"
+    return name
 
 
 @dataclass(frozen=True)
@@ -32,27 +48,48 @@ def group_node(
     import xarray as xr
 
     node = (xr.Dataset() if spikes is None else spikes).assign_attrs(attributes)
+
+    def unused(name: str) -> str:
+        """A name made from a label gives way to the recorders, and to whatever has it already."""
+        return free_name(name, {*samples, *node.variables, *node.dims})
+
+    def dimension(name: str, label: str, ticks: Any, **attributes: str) -> str:
+        """Recorders share a dimension where they agree on it; otherwise it takes their label."""
+        agree = name in node.coords and ticks is not None and np.array_equal(node[name], ticks)
+        if name in node.dims and not agree:
+            name = unused(f"{name}_{label}")
+        if ticks is not None:
+            node.coords[name] = (name, ticks, attributes)
+        return name
+
     for label, each in samples.items():
-        replica = _dimension(node, "replica", label, each.rows)
-        node.coords[f"{replica}_id"] = (replica, each.identities)
-        dimensions = [replica, _dimension(node, "time", label, each.times, units="second")]
+        replica = dimension("replica", label, each.rows)
+        ids = "replica_id" if replica == "replica" else unused(f"{replica}_id")
+        node.coords[ids] = (replica, each.identities)
+        dimensions = [replica, dimension("time", label, each.times, units="second")]
         if each.elements is not None:
             shared = each.elements if each.elements.ndim == 1 else None
-            dimensions.append(_dimension(node, each.axis, label, shared))
+            dimensions.append(dimension(each.axis, label, shared))
             if shared is None:
-                node.coords[f"{each.axis}_of_{label}"] = ((replica, dimensions[2]), each.elements)
+                listing = unused(f"{each.axis}_of_{label}")
+                node.coords[listing] = ((replica, dimensions[2]), each.elements)
         node[label] = (dimensions, each.values, {"units": each.unit})
     return node
 
 
-def _dimension(node: "xr.Dataset", name: str, label: str, ticks: Any, **attributes: str) -> str:
-    """Recorders share a dimension where they agree on it; otherwise it takes their label."""
-    agree = name in node.coords and ticks is not None and np.array_equal(node[name], ticks)
-    if name in node.dims and not agree:
-        name = f"{name}_{label}"
-    if ticks is not None:
-        node.coords[name] = (name, ticks, attributes)
-    return name
+def with_own_spans(parts: Iterable["xr.DataTree"]) -> Iterator["xr.DataTree"]:
+    """A part's file says when the whole recording began, but its spikes follow the last part's."""
+    stops: dict[str, Any] = {}
+    for part in parts:
+        for group, node in part.children.items():
+            if "spikes" not in node:
+                continue
+            if group in stops:
+                start = node.dataset["spiking_start"]
+                before = stops[group].reindex(start["spiking_replica"].values, fill_value=0)
+                start.values[:] = np.maximum(start.values, before.to_numpy())
+            stops[group] = node["spiking_stop"].to_series()
+        yield part
 
 
 def merged(parts: Sequence["xr.DataTree"]) -> "xr.DataTree":
@@ -79,8 +116,10 @@ def _samples(node: "xr.Dataset", label: str) -> Samples:
     variable = node[label]
     replica, time, *element = map(str, variable.dims)
     axis = element[0].partition("_")[0] if element else ""
-    elements = node.get(f"{axis}_of_{label}", node[element[0]]).values if element else None
-    labels = node[replica].values, node[f"{replica}_id"].values, node[time].values
+    # By their dimensions, since their names may have given way to a recorder's.
+    listings = {c.dims: c.values for name, c in variable.coords.items() if name not in node.dims}
+    elements = listings.get((replica, *element), node[element[0]].values) if element else None
+    labels = node[replica].values, listings[(replica,)], node[time].values
     return Samples(variable.values, variable.attrs["units"], *labels, axis, elements)
 
 
@@ -108,10 +147,15 @@ def _joined(pieces: Sequence[Samples]) -> Samples:
 
 
 def _joined_spikes(pieces: Sequence["xr.Dataset"]) -> "xr.Dataset":
+    import pandas as pd
     import xarray as xr
 
     trains = xr.concat([piece[["spikes"]] for piece in pieces], "spike", combine_attrs="drop")
     trains = trains.isel(spike=np.argsort(trains["spike_replica"].values, kind="stable"))
     trains["spikes"].attrs = pieces[-1]["spikes"].attrs
-    listening = {k: v for k, v in pieces[-1].coords.items() if str(k).startswith("spiking_")}
+    listening = {
+        k: v.variable for k, v in pieces[-1].coords.items() if str(k).startswith("spiking_")
+    }
+    starts = pd.concat([piece["spiking_start"].to_series() for piece in pieces])
+    listening["spiking_start"] = listening["spiking_start"].copy(data=starts.groupby(level=0).min())
     return trains.assign_coords(listening)

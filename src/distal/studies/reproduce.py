@@ -10,7 +10,7 @@ from pathlib import Path
 import jinja2
 
 from distal.errors import ArgumentError
-from distal.storage import replacing, unused_name, write_results
+from distal.storage import contents, replacing, unused_name, write_results
 from distal.studies.experiment import Claim, Experiment, Progress, Study
 
 REPORT = "report.html"
@@ -29,7 +29,7 @@ def prepare_folder(folder: Path | None, studies: Sequence[Study], overwrite: boo
     """Settle where to write before any work is done. By default, that is a new folder."""
     if folder is None:
         folder = _DEFAULT_FOLDER if overwrite else unused_name(_DEFAULT_FOLDER)
-    paths = [folder / REPORT, *(p for study in studies for p in (folder / study.name).glob("*"))]
+    paths = [folder / REPORT, *(p for study in studies for p in contents(folder / study.name))]
     if not overwrite and (existing := next((path for path in paths if path.exists()), None)):
         raise ArgumentError(f"{existing} already exists. Choose another --out, or add --overwrite.")
     try:
