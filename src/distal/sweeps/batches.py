@@ -2,8 +2,9 @@
 
 import traceback
 from collections.abc import Callable, Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,8 +14,18 @@ from distal import units
 from distal.errors import ArgumentError, NumericalError
 from distal.simulation import default_threads
 from distal.sweeps.design import Members
+from distal.sweeps.inputs import Files, watching
 
 Function = Callable[..., Any]
+Watch = Literal["files", "files and modules"] | None
+
+
+class Batch(NamedTuple):
+    members: Members
+    settings: dict[str, Any]
+    replicas: Members
+    watch: Watch
+    """What a store must be told that the function has read."""
 
 
 @dataclass
@@ -23,6 +34,7 @@ class Outcome:
     """Each has the dimension and coordinate "member"."""
     errors: dict[int, str] = field(default_factory=dict)
     first_traceback: str = ""
+    files: Files = field(default_factory=Files)
 
     def fail(self, members: Members, message: str) -> None:
         """Call this while handling the exception."""
@@ -34,14 +46,9 @@ def summary(error: BaseException) -> str:
     return f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0]}"
 
 
-def run_batch(
-    function: Function,
-    members: Members,
-    settings: dict[str, Any],
-    replicas: Members,
-    threads: int | None,
-) -> Outcome:
+def run_batch(function: Function, batch: Batch, threads: int | None) -> Outcome:
     """After an error the batch is narrowed down, until only the members at fault are left out."""
+    members, settings, replicas, watch = batch
     outcome, waiting = Outcome(), [np.arange(len(members))]
     token = default_threads.set(threads or default_threads.get())
     try:
@@ -49,7 +56,8 @@ def run_batch(
             chosen = waiting.pop()
             own = {name: v[chosen] if np.ndim(v) else v for name, v in settings.items()}
             try:
-                result = function(own, replicas[chosen])
+                with watching(outcome.files, watch != "files") if watch else nullcontext():
+                    result = function(own, replicas[chosen])
             except Exception as error:
                 waiting += _narrowed(error, chosen, members, outcome)
             else:
@@ -81,6 +89,11 @@ def _labelled(result: Any, members: Members) -> xr.Dataset:
             f"{type(result).__name__}."
         )
     variables = {name: _variable(str(name), value, len(members)) for name, value in result.items()}
+    if len(variables) < len(result.keys()):
+        raise ArgumentError("The swept function's table repeats a column's name. Give each once.")
+    axes = {axis for variable in variables.values() for axis in variable.dims}
+    if clash := next((name for name in variables if name in axes), None):
+        raise ArgumentError(f"The output {clash!r} has the name of an axis. Choose another.")
     return xr.Dataset(variables, coords={"member": members})
 
 
@@ -93,6 +106,11 @@ def _variable(name: str, value: Any, count: int) -> xr.DataArray:
             f"{numbers.shape}. Put the member axis first."
         )
     axes = value.dims[1:] if named else [f"{name}_{axis}" for axis in range(1, numbers.ndim)]
+    if "member" in axes or len(set(axes)) < len(axes):
+        raise ArgumentError(
+            f"The output {name!r} has the further axes {axes}. Give them different names, other "
+            "than 'member'."
+        )
     # Every axis gets labels, as it is by them that batches of different lengths are joined.
     labels = {axis: np.arange(n) for axis, n in zip(axes, numbers.shape[1:], strict=True)}
     labels |= {axis: value[axis].variable for axis in axes if named and axis in value.coords}

@@ -28,6 +28,8 @@ class Design:
                 f"setting, but got {over!r}."
             )
         self.settings = {name: _values(name, values) for name, values in over.items()}
+        if len(self.settings) < len(over.keys()):
+            raise ArgumentError("The table of settings repeats a column's name. Give each once.")
         names = [separate] if isinstance(separate, str) else separate
         self.separate = [require_choice(name, self.settings, "setting") for name in names]
         whole = np.iterable(replicas) and not isinstance(replicas, str)
@@ -42,7 +44,7 @@ class Design:
         axes = (
             {} if self.is_table else {name: values for name, (values, _) in self.settings.items()}
         )
-        for name, values in (axes | {"replicas": self.replicas}).items():
+        for name, values in (*axes.items(), ("replicas", self.replicas)):
             if len(np.unique(values)) < len(values):
                 raise ArgumentError(f"{name!r} repeats a value. Give each once.")
         sizes = {name: len(values) for name, (values, _) in self.settings.items()}

@@ -3,8 +3,7 @@
 import inspect
 import os
 import warnings
-from collections.abc import Callable, Collection, Iterable, Iterator
-from concurrent.futures import as_completed
+from collections.abc import Callable, Collection, Iterable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,9 +13,10 @@ import xarray as xr
 
 from distal.errors import ArgumentError, SweepError, require_count
 from distal.storage import digest, versions
-from distal.sweeps.batches import Function, Outcome, run_batch, summary
-from distal.sweeps.design import Design, Members
-from distal.sweeps.fingerprint import fingerprint
+from distal.sweeps import workers
+from distal.sweeps.batches import Batch, Function, Outcome, Watch, run_batch
+from distal.sweeps.design import Design
+from distal.sweeps.fingerprint import Fingerprint
 from distal.sweeps.store import Store
 
 
@@ -45,7 +45,7 @@ def sweep(
         executor: A `concurrent.futures` executor or a Dask client. By default, batches run here,
             each on all cores.
         batch_size: The most members in one call. Results do not depend on it.
-        version: Stands for the function's code when a store is checked.
+        version: Stands for the function's code and files, when a store or a worker is checked.
         progress: Called with the fraction of members done. Without an executor, a function that
             has a `progress` argument can report from within a batch.
 
@@ -63,8 +63,13 @@ def sweep(
         else require_count(batch_size, "batch_size")
     )
     kept = None
+    watch: Watch = None
     if store is not None:
-        code = fingerprint(function) if version is None else str(version)
+        code = (
+            Fingerprint(function, *workers.initializer(pool)) if version is None else str(version)
+        )
+        if isinstance(code, Fingerprint):
+            watch = "files and modules" if code.imports_by_name else "files"
         kept = Store(Path(store), digest(design.description(), "The settings"), code)
     total = Outcome(kept.parts() if kept else [])
     done = np.zeros(design.count, dtype=bool)
@@ -73,23 +78,30 @@ def sweep(
     report = progress or (lambda _: None)
     finished = int(done.sum())
     report(finished / design.count)
-    batches = design.batches(np.flatnonzero(~done), size)
+    batches = (
+        Batch(members, *design.arguments(members), watch)
+        for members in design.batches(np.flatnonzero(~done), size)
+    )
 
-    def run_here(members: Members) -> tuple[Members, Outcome]:
-        before, share, call = finished / design.count, len(members) / design.count, function
+    def run_here(batch: Batch) -> tuple[Batch, Outcome]:
+        before, share, call = finished / design.count, len(batch.members) / design.count, function
         if "progress" in inspect.signature(function).parameters:
             call = partial(function, progress=lambda part: report(before + part * share))
-        return members, run_batch(call, members, *design.arguments(members), None)
+        return batch, run_batch(call, batch, None)
 
-    outcomes = map(run_here, batches) if pool is None else _submit(function, design, batches, pool)
-    for members, outcome in outcomes:
+    outcomes = (
+        map(run_here, batches)
+        if pool is None
+        else workers.outcomes(pool, function, batches, trusting=version is not None)
+    )
+    for batch, outcome in outcomes:
         if outcome.parts:
             total.parts.append(_joined(outcome.parts, design))
             if kept:
-                kept.add(total.parts[-1])
+                kept.add(total.parts[-1], outcome.files)
         total.errors |= outcome.errors
         total.first_traceback = total.first_traceback or outcome.first_traceback
-        finished += len(members)
+        finished += len(batch.members)
         report(finished / design.count)
     return _assembled(total, design)
 
@@ -111,30 +123,12 @@ def _batch_size(count: int, pool: Any) -> int:
     return min(1024, -(-count // (batches * multiple)) * multiple)
 
 
-def _submit(
-    function: Function, design: Design, batches: Iterable[Members], pool: Any
-) -> Iterator[tuple[Members, Outcome]]:
-    futures = {pool.submit(run_batch, function, m, *design.arguments(m), 1): m for m in batches}
-    try:
-        for future in as_completed(futures):
-            try:
-                outcome = future.result()
-            except ArgumentError:
-                raise
-            # The function's own errors are in the outcome, so this is a worker or a transfer.
-            except Exception as error:
-                outcome = Outcome()
-                outcome.fail(futures[future], summary(error))
-            yield futures[future], outcome
-    finally:
-        for future in futures:
-            future.cancel()
-
-
 def _joined(parts: list[xr.Dataset], design: Design) -> xr.Dataset:
     taken = {"failed", "error", *design.sizes, *design.settings}
-    if clash := taken & {str(name) for name in parts[0].variables}:
-        raise ArgumentError(f"The output {clash.pop()!r} has a name that is taken. Choose another.")
+    if clash := taken & {str(name) for part in parts for name in part.variables}:
+        raise ArgumentError(
+            f"The output or axis {min(clash)!r} has a name that is taken. Choose another."
+        )
     if len({(name, v.attrs.get("units")) for p in parts for name, v in p.items()}) > len(parts[0]):
         raise ArgumentError("The swept function must return the same names and units each time.")
     if len(parts) == 1:
