@@ -2,12 +2,13 @@ import os
 import shutil
 import signal
 import subprocess
-import warnings
 from pathlib import Path
 
 import pytest
 
-from distal.errors import DeviceError
+from distal.simulation.options import default_device
+from emulated_card import EmulatedCard
+from watching import check_addresses
 
 os.environ.setdefault("MPLBACKEND", "Agg")
 
@@ -26,37 +27,25 @@ def pytest_configure(config):
     signal.signal(signal.SIGINT, signal.default_int_handler)
     # Kernels are cached beside pytest's own cache, and not among the user's.
     os.environ.setdefault("DISTAL_CACHE_DIR", str(config.rootpath / ".pytest_cache" / "kernels"))
-    if config.getoption("device") == "cpu" and not has_gpu():
-        os.environ.setdefault("NUMBA_ENABLE_CUDASIM", "1")
-    # Numba reads the environment when it is imported.
-    from distal.simulation.options import default_device
-
     default_device.set(config.getoption("device"))
 
 
-@pytest.hookimpl(wrapper=True)
-def pytest_runtest_call(item):
-    try:
-        return (yield)
-    except DeviceError as error:
-        if item.config.getoption("device") == "cuda" and "a replica can have" in str(error):
-            pytest.skip("too many cells for a GPU")
-        raise
+@pytest.fixture
+def card(monkeypatch):
+    """The machine's own, or else one that is emulated and watched for races."""
+    module = pytest.importorskip("distal.devices.card")
+    if not has_gpu():
+        emulated = EmulatedCard()
+        monkeypatch.setattr(module, "first_card", lambda: emulated)
+    return module.first_card()
 
 
 @pytest.fixture
-def gpu(monkeypatch):
-    """The module of the card, or else of the CUDA simulator, which is then watched for races."""
-    pytest.importorskip("numba_cuda")
-    from distal.simulation import gpu
-
-    if gpu.SIMULATED:
-        import races
-
-        races.install(monkeypatch)
-        # The simulator computes with NumPy's scalars, which warn where a card would not.
-        warnings.filterwarnings("ignore", ".* encountered in ")
-    return gpu
+def checked_addresses(monkeypatch):
+    """Every access of a CPU's kernels must lie within the array that it is meant for."""
+    tally = check_addresses(monkeypatch)
+    yield tally
+    assert tally[1] == 0
 
 
 @pytest.fixture

@@ -3,8 +3,6 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from distal.garbage import no_full_collections
-
 if TYPE_CHECKING:
     from distal import analysis, io, models, plot, storage, studies, tasks, units
     from distal.equations import Model, Synapse
@@ -79,8 +77,8 @@ def __getattr__(name: str) -> Any:
         return import_module(f"distal.{name}")
     layers = ("errors", "equations", "network", "simulation")
     modules = (import_module(f"distal.{layer}") for layer in layers)
-    with no_full_collections():
-        globals()[name] = next(getattr(module, name) for module in modules if name in vars(module))
+
+    globals()[name] = next(getattr(module, name) for module in modules if name in vars(module))
     return globals()[name]
 
 

@@ -62,6 +62,9 @@ def __getattr__(name: str) -> Any:
     return _registry().Unit(NAMES[name])
 
 
+__all__ = sorted(NAMES)
+
+
 def __dir__() -> list[str]:
     return sorted(NAMES)
 

@@ -5,10 +5,10 @@ import re
 import numba
 import numpy as np
 import pytest
+from distal.runtime.primitives import helper
 
 import distal as dl
 import shipped
-from distal.runtime.primitives import helper
 from distal.units import ms
 
 ROWS = np.zeros(1, np.int64)

@@ -5,10 +5,10 @@ import re
 import numba
 import numpy as np
 import pytest
+from distal.runtime.maths import functions
 from scipy import stats
 
 import distal as dl
-from distal.runtime.maths import functions
 from distal.runtime.philox import philox
 from distal.units import ms
 from helpers import simulate

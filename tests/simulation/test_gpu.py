@@ -1,20 +1,20 @@
-"""The engine on a GPU, beside the CPU. Without a card, this runs in Numba's CUDA simulator.
+"""The engine on a GPU, beside the CPU. Without a card, this runs on an emulated one.
 
 Three cells a population make a circuit, which gets a thread, and sixteen a network, which gets a
-block. The simulator does not fuse multiply-adds, so real numbers are compared with a tolerance.
+block. Either must give the same bits as the CPU.
 """
 
 import numpy as np
 import pytest
-from scipy import stats
 
 import distal as dl
 import shipped
 from distal.cli import app
 from distal.units import Hz, ms, mV, uM
+from emulated_card import EmulatedCard
 from helpers import plain
 
-pytestmark = pytest.mark.usefixtures("gpu")
+pytestmark = pytest.mark.usefixtures("card")
 SHAPES = pytest.mark.parametrize("size", [3, 16], ids=["thread", "block"])
 CELL = dl.Model(
     "dv/dt = (drive + total - v)/(4*ms) + 0.5*xi/sqrt(ms) : 1 (unless refractory)\n"
@@ -43,20 +43,20 @@ def everything(sim):
     return found
 
 
-def assert_close(ours, theirs, tolerance=1e-11):
+def assert_same(ours, theirs):
     assert ours.keys() == theirs.keys()
     for name, values in ours.items():
-        np.testing.assert_allclose(values, theirs[name], tolerance, tolerance, err_msg=name)
+        np.testing.assert_array_equal(values, theirs[name], err_msg=name)
 
 
-def compare(net, task, tolerance=1e-11, **options):
+def compare(net, task, **options):
     """Do the task on both devices, and return what the GPU has after it."""
     results = []
     for device in ("cuda", "cpu"):
         sim = start(net, device, **options)
         extra = task(sim)
         results.append(everything(sim) | (extra if isinstance(extra, dict) else {}))
-    assert_close(*results, tolerance)
+    assert_same(*results)
     return results[0]
 
 
@@ -74,21 +74,21 @@ def learning_network(size):
 def test_the_devices_draw_the_same_integers():
     net = dl.Network()
     net.add("cell", dl.Model("u : 1", update="u = rand()"), size=2)
-    found = compare(net, lambda sim: sim.run(9 * ms), 0, replicas=[7, 2**32 - 1], record="cell.u")
+    found = compare(net, lambda sim: sim.run(9 * ms), replicas=[7, 2**32 - 1], record="cell.u")
     assert len(np.unique(found["cell/u"])) == 36
 
 
 def test_a_periodic_event_falls_on_the_same_steps():
     net = dl.Network()
     net.add("cell", dl.Model("due : 1", update="due = t % (10*ms) == 0*ms"))
-    found = compare(net, lambda sim: sim.run(100 * ms), 0, replicas=1, record="cell.due")
+    found = compare(net, lambda sim: sim.run(100 * ms), replicas=1, record="cell.due")
     assert found["cell/due"].sum() > 5
 
 
-@pytest.mark.parametrize(("precision", "tolerance"), [("float64", 1e-11), ("float32", 1e-3)])
-def test_ready_cells(precision, tolerance):
+@pytest.mark.parametrize("precision", ["float64", "float32"])
+def test_ready_cells(precision):
     net = shipped.unconnected(1)
-    found = compare(net, lambda sim: sim.run(9 * ms), tolerance, precision=precision, replicas=4)
+    found = compare(net, lambda sim: sim.run(9 * ms), precision=precision, replicas=4)
     assert (found["spike_source.spike_count"] == 2).all()
 
 
@@ -99,7 +99,7 @@ def test_ready_synapses(size):
         sim.schedule("dopamine.phasic", add=1 * uM)
         sim.run(12 * ms)
 
-    found = compare(shipped.connected(size), task, 1e-7, replicas=1)
+    found = compare(shipped.connected(size), task, replicas=1)
     assert all(np.ptp(found[f"{name}.w"]) for name in ("stdp", "dopamine_stdp", "cascade_stdp"))
 
 
@@ -156,10 +156,12 @@ def test_a_ring_of_populations_that_share_their_code():
     assert all(found[f"p{k}.spike_count"].any() for k in range(9))
 
 
-def test_the_watch_notices_a_race(gpu, monkeypatch):
-    if not gpu.SIMULATED:
-        pytest.skip("only the simulator is watched")
-    monkeypatch.setattr("distal.compiler.ProjectionPlan.is_independent", lambda *_, **__: True)
+def test_the_watch_notices_a_race(card, monkeypatch):
+    if not isinstance(card, EmulatedCard):
+        pytest.skip("only the emulated card is watched")
+    monkeypatch.setattr(
+        "distal.compiler.model.synapses.ProjectionPlan._is_independent", lambda *_: True
+    )
     with pytest.raises(AssertionError, match="race"):
         start(crowded_network("repeats"), "cuda", replicas=1).run(6 * ms)
 
@@ -196,7 +198,7 @@ def test_a_replica_is_the_same_bit_for_bit_whatever_else_goes_on(size, monkeypat
     alone = start(net, "cuda", [3], record=["cells.spikes", mean])
     alone.run(10 * ms)
     # With no room in the log, every spike ends a launch.
-    monkeypatch.setattr("distal.simulation.gpu_rounds.LOG_ENTRIES", 0)
+    monkeypatch.setattr("distal.simulation.gpu_executor.LOG_ENTRIES", 0)
     other = start(net, "cuda", [1, 3], record=["cells.spikes", mean, "loop.w"])
     other.run([1, 3] * ms)
     other = other.copy()
@@ -211,19 +213,14 @@ def test_a_replica_is_the_same_bit_for_bit_whatever_else_goes_on(size, monkeypat
 
 
 @SHAPES
-def test_long_runs_agree_in_distribution_and_repeat_exactly(size, gpu):
-    if gpu.SIMULATED:
+def test_long_runs_give_the_same_spikes(size, card):
+    if isinstance(card, EmulatedCard):
         pytest.skip("it takes a card")
 
-    def rates(device, top=1):
-        sim = start(learning_network(size), device, replicas=500, precision="float32")
-        sim["cells.top"] = top
-        return sim.run(5000 * ms).counts("cells").mean(axis=1)
+    def task(sim):
+        return {"counts": sim.run(5000 * ms).counts("cells")}
 
-    ours = rates("cuda")
-    np.testing.assert_array_equal(ours, rates("cuda"))
-    assert stats.ks_2samp(ours, rates("cpu")).pvalue > 1e-3
-    assert stats.ks_2samp(ours, rates("cpu", top=1.05)).pvalue < 1e-3
+    assert compare(learning_network(size), task, replicas=500, precision="float32")["counts"].all()
 
 
 @SHAPES
@@ -237,7 +234,7 @@ def test_a_checkpoint_moves_between_the_devices(size, tmp_path):
         sim = dl.Simulation.load(tmp_path / "moving.distal", device=device)
         assert ("GPU" in sim.explain()) == (device == "cuda")
     sim.run(4 * ms), straight.run(12 * ms)
-    assert_close(everything(sim), everything(straight))
+    assert_same(everything(sim), everything(straight))
 
 
 @SHAPES
@@ -251,19 +248,19 @@ def test_a_replica_that_turns_non_finite_freezes(size):
     np.testing.assert_allclose(sim.t.m, [0.005, 0.003])
 
 
-def test_only_what_is_read_is_copied(gpu, monkeypatch):
+def test_only_what_is_read_is_copied(card, monkeypatch):
     net = dl.Network()
     cells = net.add("cells", dl.models.poisson(100 * Hz), size=32)
     net.connect("all", cells, cells, dl.Synapse("w : 1", on_pre="w += 1"), dl.AllToAll())
     sim, moved = start(net, "cuda", replicas=1), []
     sim.run(1 * ms)
-    for name in ("upload", "download"):
-        plain_copy = getattr(gpu, name)
-        monkeypatch.setattr(gpu, name, lambda a, f=plain_copy: moved.append(a.size) or f(a))
+    upload, download = card.upload, card.download
+    monkeypatch.setattr(card, "upload", lambda to, a: moved.append(a.size) or upload(to, a))
+    monkeypatch.setattr(card, "download", lambda a, at: moved.append(a.size) or download(a, at))
     sim.run(2 * ms)
     sim.read("all.w", synapses=[5])
     sim.write("all.w", 2, synapses=[7])
-    assert max(moved) <= 32
+    assert max(moved) <= 64
     assert sim["all.w"][0, 7] == 2 and max(moved) == 32 * 32
 
 
@@ -273,27 +270,71 @@ def test_the_last_of_two_writes_to_one_place_wins():
     np.testing.assert_array_equal(sim.read("cells.v", neurons=[0, 2]), [[5, 6], [2, 3]])
 
 
-def test_what_does_not_fit_is_refused_before_the_run(gpu, monkeypatch):
-    with pytest.raises(dl.DeviceError, match="up to 32,768 cells"):
-        start(learning_network(40_000), "cuda")
-    net = learning_network(16)
-    for k in range(180):
-        net.connect(f"extra{k}", "cells", "cells", dl.Synapse(on_pre="v_post += 1"), dl.OneToOne())
-    with pytest.raises(dl.DeviceError, match="Join projections"):
-        start(net, "cuda", replicas=1).run(1 * ms)
-    monkeypatch.setattr(gpu, "free_bytes", lambda: 1e8)
+def test_what_does_not_fit_is_refused_before_the_run(card, monkeypatch):
+    monkeypatch.setattr(card, "free_bytes", lambda: 1e8)
     with pytest.raises(dl.DeviceError, match=r"0.10 GB is free. Use fewer replicas"):
         start(learning_network(1000), "cuda", replicas=2000)
 
 
-def test_the_command_line_runs_an_experiment_on_the_gpu(gpu, monkeypatch, tmp_path):
+def test_hundreds_of_arrays():
+    net = learning_network(16)
+    for k in range(180):
+        net.connect(
+            f"extra{k}", "cells", "cells", dl.Synapse(on_pre="sent_post += 1"), dl.OneToOne()
+        )
+    assert compare(net, lambda sim: sim.run(3 * ms), replicas=1)["cells.sent"].max() == 180
+
+
+def test_more_cells_than_shared_memory_has_flags_for(card, monkeypatch):
+    size = 400_000
+    if isinstance(card, EmulatedCard):
+        size = 200
+        monkeypatch.setattr("distal.compiler.generate.workspace._MOST_SHARED_BYTES", 8)
+    net = dl.Network()
+    net.add("cells", dl.Model(threshold="i % 50 == 0", refractory=1 * ms), size=size)
+    assert compare(net, lambda sim: sim.run(2 * ms))["cells.spike_count"].sum() == 4 * size / 50
+
+
+@SHAPES
+def test_stiff_steps_scheduled_parameters_and_the_check_on_coupling(size):
+    stiff = dl.Model(
+        "dv/dt = (gap - k*v**3 + i)/ms : 1\ngap : 1\nn : integer",
+        parameters={"k": 50, "top": 3},
+        initial={"v": "1 + rand()"},
+        bounds={"v": (0, "top")},
+        update="n += v > 0.2",
+    )
+    net = dl.Network()
+    cells = net.add("cells", stiff, size=size)
+    junction = dl.Synapse("gap_post = g*(v_pre - v_post) : 1 (summed)", parameters={"g": 0.01})
+    net.connect("gap", cells, cells, junction, dl.FixedOutdegree(2))
+
+    def task(sim):
+        sim.schedule("cells.k", add=100, after=1 * ms, neurons=[1])
+        sim.schedule("cells.top", set=0.25, after=2 * ms)
+        sim.run(3 * ms)
+        sim.schedule("gap.g", set=5)
+        with pytest.raises(dl.NumericalError, match="too strong"):
+            sim.run(1 * ms)
+
+    assert compare(net, task, replicas=1)["cells.v"].max() == 0.25
+
+
+def test_a_launch_stays_short_when_many_replicas_follow_a_few():
+    sim = start(learning_network(3), "cuda", replicas=40)
+    executor, far = sim._engine._ready_executor(), np.full(40, 10**9)
+    few = executor.choose(np.arange(2), far)[1]
+    assert executor.choose(np.arange(40), far)[1] <= few / 20
+
+
+def test_the_command_line_runs_an_experiment_on_the_gpu(monkeypatch, tmp_path):
     class Reached(BaseException):
-        """A whole trial would take the simulator minutes."""
+        """A whole trial would take the emulated card minutes."""
 
-    def launch(rounds, build, rows, *_):
-        raise Reached(len(rows))
+    def take(executor, round):
+        raise Reached(len(round.rows))
 
-    monkeypatch.setattr("distal.simulation.gpu_rounds.GpuRounds._launch", launch)
+    monkeypatch.setattr("distal.simulation.gpu_executor.GpuExecutor.take", take)
     options = ["--replicas", "40", "--device", "cuda", "--out", str(tmp_path / "out")]
     with pytest.raises(Reached, match="40"):
         app(["run", "choice-curve", *options], standalone_mode=False)

@@ -9,7 +9,7 @@ import sympy
 from sympy.printing.str import StrPrinter
 
 from distal import units
-from distal.equations import Model, Place, Term, differentiate, evaluate, functions
+from distal.equations import Model, Place, Role, Term, differentiate, evaluate, functions
 from distal.errors import ArgumentError, ModelError, require_choice
 from distal.units import Floats
 
@@ -17,7 +17,7 @@ Ranges = Mapping[str, tuple[Any, Any]]
 Values = Mapping[str, Any] | None
 
 _GROUP = "model"
-_MEAN_DRAWS = {"#noise": 0, "#normal": 0, "#uniform": sympy.S.Half}
+_MEAN_DRAWS = {Role.NOISE: 0, Role.NORMAL: 0, Role.UNIFORM: sympy.S.Half}
 _MOST_VARIABLES = 32
 
 
@@ -169,9 +169,9 @@ def _ends(name: str, given: Any, unit: units.Unit) -> Floats:
 
 
 def _without_noise(expression: sympy.Expr) -> sympy.Expr:
-    kinds = {symbol: Place.of(symbol).name.partition(":")[0] for symbol in expression.free_symbols}
+    kinds = {symbol: Place.of(symbol).role for symbol in expression.free_symbols}
     means = {s: sympy.S(_MEAN_DRAWS[kind]) for s, kind in kinds.items() if kind in _MEAN_DRAWS}
-    return expression.replace(functions.all_events, lambda _, mean, __: mean).xreplace(means)
+    return expression.replace(functions.poisson, lambda mean, _: mean).xreplace(means)
 
 
 def _compiled(

@@ -1,29 +1,35 @@
-"""Network -> step statements (`Plan`) -> Python source (`Program`) -> cached kernel."""
+"""From a network to IR: `model` plans what a step does, and `generate` writes the loops."""
 
-from distal.compiler.cache import Kernel, load_kernel
-from distal.compiler.cpu import flag_count
-from distal.compiler.cuda import MOST_CELLS_ON_GPU
-from distal.compiler.kernel import Program, Variant, generate
-from distal.compiler.layout import Field, Layout
-from distal.compiler.names import INDEX, is_draw
-from distal.compiler.plan import Plan
-from distal.compiler.recording import FIRING_RATE, Sampler
-from distal.compiler.synapses import ProjectionPlan
+from distal.compiler.generate.advance import Program, program_for
+from distal.compiler.generate.constants import Parameters, name_of
+from distal.compiler.generate.errands import Errands, compute_constants
+from distal.compiler.generate.intervening import intervene
+from distal.compiler.generate.observing import FIRING_RATE, Sampler, observe, stop, type_of_reading
+from distal.compiler.generate.refinement import hook_name, refinement
+from distal.compiler.generate.shapes import Shape
+from distal.compiler.layout import Field, Layout, record_of
+from distal.compiler.model.plan import Plan
+from distal.compiler.model.statements import Fault
 
 __all__ = [
     "FIRING_RATE",
-    "INDEX",
-    "MOST_CELLS_ON_GPU",
+    "Errands",
+    "Fault",
     "Field",
-    "Kernel",
     "Layout",
+    "Parameters",
     "Plan",
     "Program",
-    "ProjectionPlan",
     "Sampler",
-    "Variant",
-    "flag_count",
-    "generate",
-    "is_draw",
-    "load_kernel",
+    "Shape",
+    "compute_constants",
+    "hook_name",
+    "intervene",
+    "name_of",
+    "observe",
+    "program_for",
+    "record_of",
+    "refinement",
+    "stop",
+    "type_of_reading",
 ]

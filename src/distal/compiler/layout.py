@@ -1,80 +1,126 @@
-"""Where each value lies in a replica's row of state, and in its row of counters."""
+"""Where each value lies: in a replica's row of bytes, its row of counters, or a synapse's record."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
-import numpy as np
+from distal import ir
+from distal.compiler.model.plan import Plan
+from distal.equations import Place
 
-from distal.compiler.plan import Plan
-from distal.runtime import tiles
+# The columns of `counters`. Spike queues and timetables add theirs after these.
+CLOCK, END, STATUS, IDENTITY, REASON, DETAIL, UNCHECKED, FIXED_COUNTERS = range(8)
+RUNNING, STOPPED, FAILED = range(3)
+GROUP_BITS = 32
+"""`REASON` holds a `Fault` above this many bits, and the number of the group in them."""
 
-TILE_WIDTH = 64
+WIDEST_VECTOR = 64
+"""In lanes."""
 # Below this many neurons, a population is too short to fill vectors by itself.
 _SMALL_POPULATION = 16
-_ALIGNMENT = 16
+_CACHE_LINE = 64
 
 
 class Field(NamedTuple):
     offset: int
+    """In bytes."""
+    size: int
+    type: ir.Type
+    room: int
+    """The size with its padding."""
+
+    @property
+    def end(self) -> int:
+        return self.offset + self.room * self.type.size
+
+
+class Span(NamedTuple):
+    first: int
     size: int
 
     @property
     def cells(self) -> slice:
-        return slice(self.offset, self.offset + self.size)
+        return slice(self.first, self.first + self.size)
+
+
+class Record(NamedTuple):
+    """The variables of one synapse, which lie side by side."""
+
+    fields: dict[str, Field]
+    length: int
 
 
 class Layout:
-    """Variables come first. A `Program` appends the constants that it hoists."""
+    """Variables come first in a row. The kernel's constants are appended to them."""
 
     def __init__(self, plan: Plan, replicas: float) -> None:
         """No result depends on the layout, and `replicas` matters only if they are very few."""
-        self.real = np.dtype(plan.precision)
-        populations = plan.populations
-        largest = max(population.size for population in populations.values())
-        tiled = largest < _SMALL_POPULATION and replicas >= largest / 2
-        self.width = TILE_WIDTH if tiled else 1
-        """Replicas side by side in a tile. With 1, vectors run across neurons instead."""
-        self.fields: dict[tuple[str, str], Field] = {}
+        largest = max(population.size for population in plan.populations.values())
+        self.is_circuit = largest < _SMALL_POPULATION and replicas >= max(2, largest / 2)
+        """Whether vectors run across replicas. Otherwise they run across neurons."""
+        self.fields: dict[Place, Field] = {}
         self.length = 0
-        self.neurons: dict[str, Field] = {}
+        for variable in sorted(plan.variables, key=lambda v: (-v.type.size, v.type.kind)):
+            field = self.place_after(self.length, variable.size, variable.type)
+            self.fields[variable.place], self.length = field, field.end
+        self.neurons: dict[str, Span] = {}
         """Each population's place in tables that have a column for every neuron."""
         self.neuron_count = 0
         self.counters: dict[tuple[str, str], int] = {}
-        for name, population in populations.items():
-            for variable in (*population.model.variables, *population.hidden):
-                self._add(name, variable, population.size)
-            self.neurons[name] = Field(self.neuron_count, population.size)
+        for name, population in plan.populations.items():
+            self.neurons[name] = Span(self.neuron_count, population.size)
             self.neuron_count += population.size
             if population.model.spike_times is not None:
                 self._add_counters(name, "cursor")
-        for name, projection in plan.projections.items():
-            for variable in projection.fresh_frame:
-                self._add(name, variable, 1)
-            for place in projection.shareable.values():
-                self._add(name, place.name, projection.ends[place.side].size)
-            if projection.projection.is_delayed:
+        for name, link in plan.projections.items():
+            if link.projection.is_delayed:
                 self._add_counters(name, "head", "tail", "delay")
 
-    def padded(self, size: int) -> int:
-        """The cells that a field takes. Loops may run over all, to end on a whole vector."""
-        if self.width > 1 or size < 3:
-            return size
-        return aligned(size) if size > 8 else 4 if size <= 4 else 8
+    def padding(self, size: int) -> int:
+        """A loop over so many neurons may run on to a multiple of this, to end on a whole vector."""
+        if self.is_circuit or size < 3:
+            return 1
+        return 8 if size <= 8 else 16 if size <= 48 else WIDEST_VECTOR
 
-    def place_after(self, length: int, size: int) -> tuple[Field, int]:
-        """A new field, and the length of the row with it."""
-        if self.width == 1 and size >= _ALIGNMENT:
-            # Arrays that lie a power of two apart compete for the same cache sets.
-            length = aligned(length) + _ALIGNMENT * (aligned(size) % 256 == 0)
-        return Field(length, size), length + self.padded(size)
-
-    def _add(self, group: str, name: str, size: int) -> None:
-        self.fields[group, name], self.length = self.place_after(self.length, size)
+    def place_after(self, length: int, size: int, type: ir.Type) -> Field:
+        room = rounded_up(size, self.padding(size))
+        if self.padding(size) == 1:
+            return Field(rounded_up(length, type.size), size, type, room)
+        # Arrays that lie a power of two apart compete for the same cache sets.
+        gap = _CACHE_LINE * (room % 256 == 0)
+        return Field(rounded_up(length, _CACHE_LINE) + gap, size, type, room)
 
     def _add_counters(self, group: str, *names: str) -> None:
         for name in names:
-            self.counters[group, name] = tiles.FIXED_COUNTERS + len(self.counters)
+            self.counters[group, name] = FIXED_COUNTERS + len(self.counters)
 
 
-def aligned(length: int) -> int:
-    """Rounded up to a whole number of cache lines, in either precision."""
-    return -(-length // _ALIGNMENT) * _ALIGNMENT
+def record_of(plan: Plan, projection: str) -> Record:
+    types = {
+        c: plan.storage.type_of(Place(projection, c)) for c in plan.projections[projection].columns
+    }
+    fields, length = {}, 0
+    for name, type in sorted(types.items(), key=lambda item: -item[1].size):
+        fields[name] = Field(length, 1, type, 1)
+        length += type.size
+    return Record(fields, rounded_up(length, max((t.size for t in types.values()), default=1)))
+
+
+def joined(fields: Iterable[Field]) -> list[Field]:
+    """With neighbours of one type taken as one, together with any gap between them."""
+    runs: list[Field] = []
+    for field in sorted(fields):
+        if runs and runs[-1].type == field.type and field.offset - runs[-1].end <= 2 * _CACHE_LINE:
+            start = runs.pop().offset
+            count = (field.end - start) // field.type.size
+            field = Field(start, count, field.type, count)
+        runs.append(field)
+    return runs
+
+
+def row_length(end: int) -> int:
+    """Whole cache lines, so that no two threads write to one."""
+    return rounded_up(end, _CACHE_LINE)
+
+
+def rounded_up(number: int, multiple: int) -> int:
+    return -(-number // multiple) * multiple

@@ -7,8 +7,9 @@ from distal.equations.linearity import split_linear
 from distal.equations.lowering import Assignment, Lowering, Term, convert
 from distal.equations.model import Equations, Model, Synapse
 from distal.equations.options import mapping
-from distal.equations.scope import DT, TIME, Outside, Place, Scope
-from distal.equations.syntax import check_name, parse_expression
+from distal.equations.places import DT, TIME, Place, Role, role_of
+from distal.equations.scope import Outside, Scope
+from distal.equations.syntax import NumberType, check_name, parse_expression
 
 __all__ = [
     "DT",
@@ -18,8 +19,10 @@ __all__ = [
     "Lookup",
     "Lowering",
     "Model",
+    "NumberType",
     "Outside",
     "Place",
+    "Role",
     "Scope",
     "Synapse",
     "Term",
@@ -30,5 +33,6 @@ __all__ = [
     "functions",
     "mapping",
     "parse_expression",
+    "role_of",
     "split_linear",
 ]

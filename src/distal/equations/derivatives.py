@@ -61,7 +61,7 @@ _PARTIALS: dict[str, Callable[..., list[Any]]] = {
         fn.select(fn.equal(x, 0), 0, fn.power(x, y) * _named["log"](x)),
     ],
 }
-_STEPS = ("floor", "ceil", "trunc", "sign")
+_STEPS = ("floor", "ceil", "trunc", "sign", "poisson")
 
 
 def differentiate(expression: sympy.Expr, symbol: sympy.Symbol) -> sympy.Expr:

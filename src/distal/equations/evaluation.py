@@ -1,4 +1,4 @@
-"""The value of an expression, for constants, initial values and reads between runs."""
+"""The value of an expression: as arrays for initial values and wiring, or as IR for constants."""
 
 import operator
 from collections.abc import Callable
@@ -8,11 +8,30 @@ from typing import Any
 import numpy as np
 import sympy
 
+from distal.runtime import LONG
+
 Lookup = Callable[[sympy.Symbol], Any]
+Call = Callable[[sympy.Expr, Callable[[sympy.Expr], Any]], Any]
+"""Gives the value of a function's call, and is told how to get those of its arguments."""
 
 
-def evaluate(expression: sympy.Expr, lookup: Lookup, known: dict[Any, Any] | None = None) -> Any:
-    """`lookup` gives each symbol's array. Calls that share `known` share their common parts."""
+def _on_arrays(call: sympy.Expr, value: Callable[[sympy.Expr], Any]) -> Any:
+    name, arguments = call.func.__name__, map(value, call.args)
+    if name not in LONG:
+        return call.numeric(*arguments)
+    # Loaded here so that a model without such numbers is built without LLVM.
+    from distal.codegen import over_arrays
+
+    return over_arrays(name, *arguments)[()]
+
+
+def evaluate(
+    expression: sympy.Expr,
+    lookup: Lookup,
+    known: dict[Any, Any] | None = None,
+    call: Call = _on_arrays,
+) -> Any:
+    """In float64, and the same on every processor. Calls that share `known` share common parts."""
     values = {} if known is None else known
 
     def value(node: sympy.Expr) -> Any:
@@ -27,23 +46,31 @@ def evaluate(expression: sympy.Expr, lookup: Lookup, known: dict[Any, Any] | Non
             return np.float64(node)
         if node.is_Add:
             return reduce(operator.add, map(value, node.args))
-        if node.is_Mul:
+        if node.is_Mul or node.is_Pow:
             return product(node)
-        if node.is_Pow:
-            return value(node.base) ** float(node.exp)
-        return node.numeric(*map(value, node.args))
+        return call(node, value)
 
     def product(node: sympy.Expr) -> Any:
         # Dividing last keeps 3 ms / 1000 equal to the literal 0.003.
-        above = below = np.float64(1)
-        for factor in node.args:
+        above, below = [], []
+        for factor in sympy.Mul.make_args(node):
             if factor.is_Rational and max(abs(factor.p), factor.q) < 2**53:
-                above, below = above * factor.p, below * factor.q
-            elif factor.is_Pow and factor.exp.is_negative:
-                below = below * value(factor.base) ** float(-factor.exp)
+                above += [np.float64(factor.p)] if factor.p != 1 else []
+                below += [np.float64(factor.q)] if factor.q != 1 else []
+            elif factor.is_Pow:
+                power = _raised(value(factor.base), abs(int(factor.exp)))
+                (below if factor.exp < 0 else above).append(power)
             else:
-                above = above * value(factor)
-        return above / below
+                above.append(value(factor))
+        result = reduce(operator.mul, above or [np.float64(1)])
+        return result / reduce(operator.mul, below) if below else result
 
     with np.errstate(all="ignore"):
         return value(expression)
+
+
+def _raised(base: Any, exponent: int) -> Any:
+    if exponent == 1:
+        return base
+    half = _raised(base, exponent // 2)
+    return half * half * base if exponent % 2 else half * half

@@ -1,7 +1,7 @@
 """The functions that expressions are made of.
 
 They are opaque to SymPy, so that it never rewrites one into a form that a kernel lacks. Each
-has a NumPy meaning here, and a compiled one of the same name in the runtime.
+has a NumPy meaning here, for the analyses, and one of the same name in the runtime.
 """
 
 from collections.abc import Callable
@@ -11,9 +11,10 @@ import numpy as np
 import sympy
 
 Function = Any
+Call = sympy.Function
 
 
-def define(name: str, numeric: Callable[..., Any], **attributes: Any) -> Function:
+def define(name: str, numeric: Callable[..., Any] | None, **attributes: Any) -> Function:
     return type(name, (sympy.Function,), {"numeric": staticmethod(numeric), **attributes})
 
 
@@ -35,6 +36,8 @@ power = define("power", np.power)
 quotient = define("quotient", np.divide)
 """A true division, for results that are rounded: 49 * (1 / 49) is below 1."""
 floor = define("floor", np.floor)
+ceil = define("ceil", np.ceil)
+trunc = define("trunc", np.trunc)
 remainder = define("remainder", lambda x, y: x - y * np.floor(x / y))
 absolute = define("absolute", np.abs)
 sign = define("sign", np.sign)
@@ -42,15 +45,8 @@ minimum = define("minimum", np.minimum)
 maximum = define("maximum", np.maximum)
 
 
-def _poisson(_: Any, mean: Any, uniform: Any) -> Any:
-    from scipy.stats import poisson
-
-    return poisson.ppf(uniform, mean)
-
-
-few_events = define("few_events", lambda mean, uniform: np.nan)
-all_events = define("all_events", _poisson)
-"""A Poisson count is all_events(few_events(mean, u), mean, u): a quick try, then the rest."""
+poisson = define("poisson", None)
+"""The count, given its mean and a uniform number."""
 
 select = define("select", lambda condition, a, b: np.where(condition != 0, a, b))
 less = define("less", _truth(np.less), boolean=True)
@@ -59,12 +55,14 @@ equal = define("equal", _truth(np.equal), boolean=True)
 both = define("both", _truth(np.logical_and), boolean=True)
 either = define("either", _truth(np.logical_or), boolean=True)
 negation = define("negation", _truth(np.logical_not), boolean=True)
+negligible = define("negligible", _truth(lambda x, y: abs(x) <= 2**-26 * abs(y)), boolean=True)
 
-_PLAIN = ("log", "log10", "log1p", "sin", "cos", "tan", "sinh", "cosh", "tanh")
-_PLAIN += ("arcsin", "arccos", "arctan", "ceil")  # type: ignore[assignment]
-OF_PURE_NUMBERS: dict[str, Function] = {name: define(name, getattr(np, name)) for name in _PLAIN}
-OF_PURE_NUMBERS |= {"exp": exp, "expm1": expm1, "exprel": exprel, "floor": floor}
-OF_PURE_NUMBERS["int"] = define("trunc", np.trunc)
+_PLAIN = "log log10 log1p sin cos tan sinh cosh tanh arcsin arccos arctan"
+OF_PURE_NUMBERS: dict[str, Function] = {
+    name: define(name, getattr(np, name)) for name in _PLAIN.split()
+}
+OF_PURE_NUMBERS |= {"exp": exp, "expm1": expm1, "exprel": exprel}
+OF_PURE_NUMBERS |= {"floor": floor, "ceil": ceil, "int": trunc}
 
 ARITY = dict.fromkeys(OF_PURE_NUMBERS, 1) | {"sqrt": 1, "abs": 1, "sign": 1}
 ARITY |= {"min": 2, "max": 2, "clip": 3, "rand": 0, "randn": 0, "poisson": 1}
@@ -75,5 +73,6 @@ def is_condition(expression: sympy.Expr) -> bool:
     return getattr(expression, "boolean", False)
 
 
-def clip(value: sympy.Expr, low: sympy.Expr, high: sympy.Expr) -> sympy.Expr:
-    return minimum(maximum(value, low), high)
+def truth(value: sympy.Expr) -> sympy.Expr:
+    """The condition that a number is not 0."""
+    return value if is_condition(value) else negation(equal(value, 0))

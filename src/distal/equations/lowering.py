@@ -16,8 +16,9 @@ import sympy
 
 from distal.equations import functions as fn
 from distal.equations.evaluation import evaluate
-from distal.equations.singularities import remove_singularities
-from distal.equations.syntax import Expression
+from distal.equations.grid import Grid
+from distal.equations.singularities import guard_quotients, remove_singularities
+from distal.equations.syntax import Expression, NumberType
 from distal.errors import ModelError, UnitError, suggest
 from distal.units import ONE, Unit
 
@@ -64,15 +65,19 @@ class Lowering:
         expression: Expression,
         resolve: Callable[[str, str], Term],
         draw: Callable[[str], sympy.Symbol],
+        parameters: frozenset[sympy.Symbol],
+        grid: Grid,
     ) -> None:
         self._tree, self._where = expression.tree, expression.where
         self._resolve, self._draw = resolve, draw
+        self._parameters, self._grid = parameters, grid
 
     def term(self) -> Term:
         term = self._lower(self._tree)
-        return Term(remove_singularities(term.value), term.unit, term.operations)
+        value = guard_quotients(remove_singularities(term.value), self._parameters)
+        return Term(value, term.unit, term.operations)
 
-    def in_unit(self, unit: Unit | None, what: str) -> Term:
+    def in_unit(self, unit: Unit | None, what: str, type: NumberType = "real") -> Term:
         term = self.term()
         if unit is not None and term.unit is not None and term.unit.dimension != unit.dimension:
             missing = unit / term.unit
@@ -81,7 +86,12 @@ class Lowering:
                 f"{_label(unit)}. Check the declared unit, or supply the missing factor of "
                 f"{missing}."
             )
-        return Term(convert(term, unit), unit, term.operations)
+        value = convert(term, unit)
+        if type == "boolean":
+            value = fn.truth(value)
+        elif type == "integer":
+            value = self._rounded(fn.trunc, value)
+        return Term(value, unit, term.operations)
 
     def condition(self) -> sympy.Expr:
         return self._truth(self._tree, self.term())
@@ -178,7 +188,7 @@ class Lowering:
         if fn.is_condition(term.value):
             return term.value
         if term.value.is_Symbol and term.unit in (ONE, None):
-            return fn.negation(fn.equal(term.value, 0))
+            return fn.truth(term.value)
         raise ModelError(
             f"{self._where}: {ast.unparse(node)!r} is not a condition. "
             "Write a comparison, such as 'v > -50 * mV'."
@@ -190,13 +200,14 @@ class Lowering:
 
     def _compare(self, node: ast.Compare) -> Term:
         values, _, size = self._alike([node.left, *node.comparators], "compare")
-        tests = {
-            ast.Lt: fn.less,
-            ast.LtE: fn.at_most,
-            ast.Gt: lambda a, b: fn.less(b, a),
-            ast.GtE: lambda a, b: fn.at_most(b, a),
-            ast.Eq: fn.equal,
-            ast.NotEq: lambda a, b: fn.negation(fn.equal(a, b)),
+        grid = self._grid
+        tests: dict[type[ast.cmpop], fn.Function] = {
+            ast.Lt: grid.less,
+            ast.LtE: grid.at_most,
+            ast.Gt: lambda a, b: grid.less(b, a),
+            ast.GtE: lambda a, b: grid.at_most(b, a),
+            ast.Eq: grid.equal,
+            ast.NotEq: lambda a, b: fn.negation(grid.equal(a, b)),
         }
         parts = [tests[type(op)](*values[k : k + 2]) for k, op in enumerate(node.ops)]
         return Term(reduce(fn.both, parts), ONE, 2 * size)
@@ -213,9 +224,9 @@ class Lowering:
         verbs = {ast.Add: "add", ast.Sub: "subtract"}
         (a, b), unit, size = self._alike(operands, verbs.get(type(node.op), "divide exactly"))
         if isinstance(node.op, ast.FloorDiv):
-            return Term(fn.floor(fn.quotient(a, b)), ONE, size)
+            return Term(self._grid.rounded(fn.floor, fn.quotient(a, b)), ONE, size)
         if isinstance(node.op, ast.Mod):
-            return Term(fn.remainder(a, b), unit, size)
+            return Term(self._grid.remainder(a, b), unit, size)
         return Term(a + b if isinstance(node.op, ast.Add) else a - b, unit, size)
 
     def _power(self, node: ast.expr, exponent: Term) -> Term:
@@ -245,24 +256,27 @@ class Lowering:
             return Term(self._draw("uniform" if name == "rand" else "normal"))
         if name == "poisson":
             mean, uniform = self._pure(arguments[0], "poisson()"), self._draw("uniform")
-            count = fn.all_events(fn.few_events(mean.value, uniform), mean.value, uniform)
-            return Term(count, ONE, 2 * mean.operations)
+            return Term(fn.poisson(mean.value, uniform), ONE, mean.operations)
         if name == "sqrt":
             return self._power(arguments[0], Term(sympy.S.Half))
         if name in fn.OF_PURE_NUMBERS:
             term = self._pure(arguments[0], f"{name}()")
-            value = term.value
-            if name in ("floor", "ceil", "int"):
-                if name == "int" and fn.is_condition(value):
-                    return Term(fn.select(value, 1, 0), ONE, term.operations)
-                above, below = value.as_numer_denom()
-                value = above if below == 1 else fn.quotient(above, below)
-            return Term(fn.OF_PURE_NUMBERS[name](value), ONE, term.operations)
+            function = fn.OF_PURE_NUMBERS[name]
+            rounds = function in (fn.floor, fn.ceil, fn.trunc)
+            value = self._rounded(function, term.value) if rounds else function(term.value)
+            return Term(value, ONE, term.operations)
         if name == "clip":
             return self._clip(*arguments)
         values, unit, size = self._alike(arguments, f"take {name}() of")
-        function = {"abs": fn.absolute, "sign": fn.sign, "min": fn.minimum, "max": fn.maximum}
+        function = {"abs": fn.absolute, "min": fn.minimum, "max": fn.maximum}
+        function["sign"] = self._grid.sign
         return Term(function[name](*values), ONE if name == "sign" else unit, size)
+
+    def _rounded(self, function: fn.Function, value: sympy.Expr) -> sympy.Expr:
+        if fn.is_condition(value):
+            return fn.select(value, 1, 0)
+        above, below = value.as_numer_denom()
+        return self._grid.rounded(function, above if below == 1 else fn.quotient(above, below))
 
     def _clip(self, value: ast.expr, low: ast.expr, high: ast.expr) -> Term:
         """An end given as inf or -inf, with or without a unit, is open."""

@@ -14,7 +14,8 @@ from distal.equations import options, syntax
 from distal.equations.linearity import split_linear
 from distal.equations.lowering import Term
 from distal.equations.options import Parameter
-from distal.equations.scope import Outside, Place, Scope
+from distal.equations.places import Place, Role, role_of
+from distal.equations.scope import Outside, Scope, Surroundings
 from distal.errors import ArgumentError, ModelError, require_choice, suggest
 from distal.units import Floats, Unit
 
@@ -101,8 +102,10 @@ class Equations:
                 require_choice(name, self.parameters, "parameter")
         return changed
 
-    def scope(self, group: str, outside: Outside) -> Scope:
-        return Scope(group, self.definitions, self.units, outside)
+    def scope(
+        self, group: str, outside: Outside, surroundings: Surroundings | None = None
+    ) -> Scope:
+        return Scope(group, self.definitions, self.units, outside, surroundings)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _rebuild, (type(self), self._arguments)
@@ -189,7 +192,7 @@ class Equations:
         for variable, rate in derivatives.items():
             equation = self.definitions[Place.of(variable).name].value
             assert equation is not None
-            noises = {s for s in rate.free_symbols if Place.of(s).name.startswith("#noise")}
+            noises = {s for s in rate.free_symbols if role_of(s) is Role.NOISE}
             if split_linear(rate, noises) is None:
                 raise ModelError(
                     f"{equation.where}: white noise must appear as a term 'factor * xi', "

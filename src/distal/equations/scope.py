@@ -5,45 +5,31 @@ import itertools
 import math
 from collections.abc import Callable, Mapping, Sequence
 from fractions import Fraction
-from functools import cache
-from typing import NamedTuple
+from typing import Protocol
 
 import sympy
 
 from distal import units
 from distal.equations import functions as fn
+from distal.equations.grid import Grid
 from distal.equations.lowering import Assignment, Lowering, Term, exact
-from distal.equations.syntax import Definition, Expression, Statement
+from distal.equations.places import DT, TIME, Place, Role, role_of
+from distal.equations.syntax import Definition, Expression, NumberType, Statement
 from distal.errors import ModelError, suggest
 
-
-class Place(NamedTuple):
-    """What a symbol stands for. Names that start with # are the engine's own."""
-
-    group: str
-    name: str
-    side: str = ""
-    """"pre" or "post" as seen from a synapse, or "shared" when read as name.variable."""
-
-    @property
-    def symbol(self) -> sympy.Symbol:
-        return sympy.Symbol(f"{self.group}.{self.name}@{self.side}".rstrip("@"))
-
-    @staticmethod
-    @cache
-    def of(symbol: sympy.Symbol) -> "Place":
-        address, _, side = symbol.name.partition("@")
-        group, _, name = address.partition(".")
-        return Place(group, name, side)
-
-
-DT = Place("", "dt").symbol
-TIME = Place("", "t").symbol
 RESERVED = {"t", "dt", "i", "pi", "inf", "spike_count", "time", "replica", "neuron", "spikes"}
 RESERVED |= {"firing_rate", "t_in_timesteps"}
 
 Outside = Callable[[str, str], Term | None]
 """Explains a name from beyond the model, given the name and where it stands."""
+
+
+class Surroundings(Protocol):
+    """What a simulation knows of every model's variables, and an analysis does not need."""
+
+    def per_second(self, symbol: sympy.Symbol) -> sympy.Expr | None: ...
+
+    def number_type(self, symbol: sympy.Symbol) -> NumberType: ...
 
 
 def is_noise(name: str) -> bool:
@@ -59,9 +45,13 @@ class Scope:
         definitions: Mapping[str, Definition],
         declared: Mapping[str, units.Unit],
         outside: Outside,
+        surroundings: Surroundings | None = None,
     ) -> None:
         self.group, self._definitions, self._declared = group, definitions, declared
-        self._outside = outside
+        self._outside, self._surroundings = outside, surroundings
+        self._parameters = frozenset([DT, *map(self.symbol, declared.keys() - definitions.keys())])
+        self._grid = Grid(surroundings and self._per_second)
+        self._slack_of_temporaries: dict[sympy.Symbol, sympy.Expr] = {}
         self._subexpressions: dict[str, Term] = {}
         self._open: list[str] = []
 
@@ -85,7 +75,7 @@ class Scope:
                 )
             self._open.append(name)
             lowering = self.lower(definition.value, name, noise=True)
-            self._subexpressions[name] = lowering.in_unit(definition.unit, name)
+            self._subexpressions[name] = lowering.in_unit(definition.unit, name, definition.type)
             self._open.pop()
         return self._subexpressions[name]
 
@@ -108,11 +98,14 @@ class Scope:
             lowering = self.lower(statement.value, f"{stream}#{number}", temporaries)
             target = self._target(statement, temporaries)
             if target is not None:
-                result.append(Assignment(target.value, lowering.in_unit(target.unit, name).value))
+                value = lowering.in_unit(target.unit, name, self.number_type(target.value)).value
+                result.append(Assignment(target.value, value))
             elif any(_reads(later, name) for later in statements[number + 1 :]):
                 term = lowering.term()
-                temporaries[name] = Term(self.symbol(f"#local:{stream}:{name}"), term.unit)
-                result.append(Assignment(temporaries[name].value, term.value))
+                local = Place.own(self.group, Role.LOCAL, stream, name).symbol
+                temporaries[name] = Term(local, term.unit)
+                self._slack_of_temporaries[local] = self._grid.slack(term.value)
+                result.append(Assignment(local, term.value))
             else:
                 raise self._unknown(name, statement.value.where)
         return result
@@ -130,7 +123,7 @@ class Scope:
 
         def resolve(name: str, where: str) -> Term:
             term = (temporaries or {}).get(name) or self._resolve(name, where)
-            if not noise and any(Place.of(s).name[:6] == "#noise" for s in term.value.free_symbols):
+            if not noise and Role.NOISE in map(role_of, term.value.free_symbols):
                 raise ModelError(
                     f"{where}: {name!r} is white noise, which only a differential equation can "
                     "use. Write randn() for one normal number."
@@ -138,9 +131,25 @@ class Scope:
             return term
 
         def draw(kind: str) -> sympy.Symbol:
-            return self.symbol(f"#{kind}:{stream}:{next(sites)}")
+            return Place.own(self.group, Role(kind), stream, next(sites)).symbol
 
-        return Lowering(expression, resolve, draw)
+        return Lowering(expression, resolve, draw, self._parameters, self._grid)
+
+    def condition(self, expression: Expression, option: str) -> sympy.Expr:
+        """A variable may have the option's name, and must not then share its random numbers."""
+        stream = f"{option}#" if option in self._definitions else option
+        return self.lower(expression, stream).condition()
+
+    def number_type(self, variable: sympy.Expr) -> NumberType:
+        if self._surroundings is None or not variable.is_Symbol:
+            return "real"
+        return self._surroundings.number_type(variable)
+
+    def _per_second(self, symbol: sympy.Symbol) -> sympy.Expr | None:
+        assert self._surroundings is not None
+        if symbol == TIME:
+            return sympy.S.One
+        return self._slack_of_temporaries.get(symbol) or self._surroundings.per_second(symbol)
 
     def _resolve(self, name: str, where: str) -> Term:
         if term := self.own(name):
@@ -148,7 +157,9 @@ class Scope:
         if name in units.NAMES:
             return Term(sympy.S.One, units.Unit.named(name))
         if is_noise(name):
-            return Term(self.symbol(f"#noise:{name}"), units.SECOND ** Fraction(-1, 2))
+            return Term(
+                Place.own(self.group, Role.NOISE, name).symbol, units.SECOND ** Fraction(-1, 2)
+            )
         if name in ("t", "dt"):
             return Term(TIME if name == "t" else DT, units.SECOND)
         if name == "t_in_timesteps":
@@ -174,9 +185,8 @@ class Scope:
         if name in fn.ARITY:
             return ModelError(f"{where}: {name!r} is a function. Call it, as in {name}(...).")
         advice = suggest(name, self._declared)
-        neighbour = f", or write {name}_pre or {name}_post for a cell's" * bool(
-            self._outside("j", where)
-        )
+        in_synapse = self._outside("j", where) is not None
+        neighbour = f", or write {name}_pre or {name}_post for a cell's" if in_synapse else ""
         return ModelError(
             f"{where}: {name!r} is not defined. Declare it in the equations or in parameters="
             f"{neighbour}. {advice if advice.startswith('Did') else ''}".strip()

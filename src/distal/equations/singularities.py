@@ -5,9 +5,12 @@ from functools import lru_cache
 import sympy
 
 from distal.equations import functions as fn
+from distal.equations.derivatives import differentiate
 
 # Cancelling takes time that grows quickly with size; rate functions are far smaller than this.
 _LARGEST_FACTOR = 80
+_WITH_ROOTS = "exp expm1 log log1p sin cos tan sinh cosh tanh arcsin arctan"
+_CAN_CANCEL = tuple(fn.OF_PURE_NUMBERS[name] for name in _WITH_ROOTS.split())
 
 
 @lru_cache(maxsize=4096)
@@ -67,3 +70,49 @@ def _cancel(product: sympy.Expr, argument: sympy.Expr) -> sympy.Expr | None:
                     others = product / factor * part / sympy.factor_terms(argument)
                 return ratio * base ** (exponent - 1) * others
     return None
+
+
+@lru_cache(maxsize=4096)
+def guard_quotients(expression: sympy.Expr, parameters: frozenset[sympy.Symbol]) -> sympy.Expr:
+    """Use l'Hopital's rule wherever, as the step runs, both parts of a quotient turn out to be 0.
+
+    This is for what `remove_singularities` cannot see, as in (A + B*v)/(C + exp((v + D)/F)).
+    """
+    if not expression.has(*_CAN_CANCEL):
+        return expression
+    rebuilt = expression.func(*(guard_quotients(part, parameters) for part in expression.args))
+    if not rebuilt.is_Mul:
+        return rebuilt
+    for below in (f.base for f in rebuilt.args if f.is_Pow and f.exp == -1):
+        variables = below.free_symbols - parameters
+        # A factor with another variable, as in (m_inf - m)/tau, has no fixed root to share.
+        factors = [f for f in rebuilt.args if f.free_symbols - parameters <= variables]
+        for x in sorted(variables, key=str):
+            above = sympy.Mul(*(f for f in factors if f.has(x) and _can_vanish(f)))
+            parts = (below, *sympy.Mul.make_args(above))
+            if above != 1 and _can_vanish(below) and any(map(_is_transcendental, parts)):
+                return rebuilt / above * below * _with_limit(above, below, x)
+    return rebuilt
+
+
+def _can_vanish(factor: sympy.Expr) -> bool:
+    if factor.is_Add:
+        # A sigmoid's 1 + exp(u) cannot.
+        signs = {number > 0 for number, _ in map(sympy.Expr.as_coeff_Mul, factor.args)}
+        rests = (term.as_coeff_Mul()[1] for term in factor.args)
+        return len(signs) > 1 or not all(rest == 1 or isinstance(rest, fn.exp) for rest in rests)
+    return bool(factor.is_Symbol or (factor.func in _CAN_CANCEL and factor.func is not fn.exp))
+
+
+def _is_transcendental(factor: sympy.Expr) -> bool:
+    terms = sympy.Add.make_args(factor)
+    return any(part.func in _CAN_CANCEL for term in terms for part in sympy.Mul.make_args(term))
+
+
+def _with_limit(above: sympy.Expr, below: sympy.Expr, x: sympy.Symbol) -> sympy.Expr:
+    slope_above, slope_below = differentiate(above, x), differentiate(below, x)
+    # What the part with x cancels against sets the size of the rounding error.
+    scale = sympy.Add(*(term for term in sympy.Add.make_args(below) if not term.has(x)))
+    same_root = fn.negligible(above * slope_below, 4 * scale * slope_above)
+    at_root = fn.both(fn.negligible(below, scale), same_root)
+    return fn.select(at_root, slope_above, above) / fn.select(at_root, slope_below, below)

@@ -19,6 +19,9 @@ from distal.errors import ModelError, UnitError, suggest
 MAX_CHARACTERS = 100_000
 MAX_DEPTH = 150
 
+Kind = Literal["differential", "subexpression", "plain", "summed"]
+NumberType = Literal["real", "integer", "boolean"]
+_TYPES: dict[str, NumberType] = {"integer": "integer", "boolean": "boolean"}
 _ALLOWED = (
     *(ast.BinOp, ast.Add, ast.Sub, ast.Mult, ast.Div, ast.FloorDiv, ast.Mod, ast.Pow),
     *(ast.UnaryOp, ast.UAdd, ast.USub, ast.Not, ast.BoolOp, ast.And, ast.Or, ast.IfExp),
@@ -60,11 +63,12 @@ class Statement:
 @dataclass(frozen=True)
 class Definition:
     name: str
-    kind: Literal["differential", "subexpression", "plain", "summed"]
+    kind: Kind
     unit: units.Unit
     value: Expression | None
     held: bool
     """Whether it stands still while the cell is refractory."""
+    type: NumberType
 
 
 def check_name(name: object, what: str) -> str:
@@ -169,16 +173,18 @@ def _definition(line: str) -> Definition:
     if held and not head["rate"]:
         raise ModelError(f"{where}: (unless refractory) belongs on a differential equation.")
     unit = _unit(_expression(unit_text, where).tree, where)
-    if "summed" in flags:
-        if head["mark"] != "=" or not name.endswith(("_pre", "_post")):
-            raise ModelError(f"{where}: write a sum as 'total_post = ... : unit (summed)'.")
-        return Definition(
-            name, "summed", unit, _expression(body[head.end() :].strip(), where), held
-        )
+    type = _TYPES.get(unit_text.strip(), "real")
+    if type != "real" and head["rate"]:
+        raise ModelError(f"{where}: a differential equation needs a real number. Write ': 1'.")
+    if "summed" in flags and (head["mark"] != "=" or not name.endswith(("_pre", "_post"))):
+        raise ModelError(f"{where}: write a sum as 'total_post = ... : unit (summed)'.")
     if head["mark"] == ":":
-        return Definition(name, "plain", unit, None, held)
+        return Definition(name, "plain", unit, None, held, type)
     value = _expression(body[head.end() :].strip(), where)
-    return Definition(name, "differential" if head["rate"] else "subexpression", unit, value, held)
+    if "summed" in flags:
+        return Definition(name, "summed", unit, value, held, type)
+    kind: Kind = "differential" if head["rate"] else "subexpression"
+    return Definition(name, kind, unit, value, held, type)
 
 
 def _unit(node: ast.expr, where: str) -> units.Unit:

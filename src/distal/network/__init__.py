@@ -1,5 +1,6 @@
 """Populations and the synapses between them. Descriptions only."""
 
+from distal.network.ambiguities import refuse_ambiguities
 from distal.network.connectivity import (
     AllToAll,
     Connectivity,
@@ -35,4 +36,5 @@ __all__ = [
     "indices",
     "is_own_rule",
     "rebuild",
+    "refuse_ambiguities",
 ]

@@ -35,6 +35,11 @@ class Ends(NamedTuple):
         for start in range(0, len(self.sources), step):
             yield np.arange(start, min(start + step, len(self.sources)))
 
+    @property
+    def own_cells(self) -> Integers:
+        """The cells that are both source and target, and must avoid themselves."""
+        return self.sources[self.own < len(self.targets)]
+
     def reversed(self) -> "Ends":
         own = np.full(len(self.targets) + 1, len(self.sources))
         own[self.own] = np.arange(len(self.sources))
@@ -57,6 +62,11 @@ class Connectivity(ABC):
     @property
     def arguments(self) -> dict[str, Any]:
         return dict(vars(self))
+
+    @property
+    def may_repeat_pairs(self) -> bool:
+        """Whether two cells can have several synapses. Nothing is known about a user's own rule."""
+        return type(self).pairs.__module__ != __name__
 
     @abstractmethod
     def expected_count(self, ends: Ends) -> float:
@@ -252,9 +262,21 @@ class Where(Connectivity):
             raise ArgumentError(
                 f"Where would test {tested:,} pairs; the limit is {MAX_PAIRS_TESTED:,}. Use Pairs."
             )
-        sample = ends.sources[:: 1 + tested // _CHUNK, None]
-        holds = self._condition.at(sample, ends.targets, np.random.default_rng(0))
-        return float(holds.mean()) * tested if tested else 0
+        return float(self._sample(ends)[1].mean()) * tested if tested else 0
+
+    def picks_only_excluded_pairs(self, ends: Ends) -> bool:
+        """As "i == j" does."""
+        if self.random or not len(ends.own_cells):
+            return False
+        block, holds = self._sample(ends)
+        if not holds.any() or len(ends.among(block, holds)[0]):
+            return False
+        return not any(len(pre) for pre, _ in self.pairs(ends, np.random.default_rng(0)))
+
+    def _sample(self, ends: Ends) -> tuple[Integers, Any]:
+        block = np.arange(0, len(ends.sources), 1 + len(ends.sources) * len(ends.targets) // _CHUNK)
+        generator = np.random.default_rng(0)
+        return block, self._condition.at(ends.sources[block, None], ends.targets, generator) != 0
 
     def pairs(self, ends: Ends, generator: Generator) -> Chunks:
         # Small blocks stay in the cache. But several draws take turns by block, so their size would

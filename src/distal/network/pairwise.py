@@ -8,7 +8,7 @@ import sympy
 from numpy.typing import NDArray
 
 from distal import units
-from distal.equations import Place, Scope, Term, evaluate, parse_expression
+from distal.equations import Place, Role, Scope, Term, evaluate, parse_expression
 from distal.errors import ArgumentError, ModelError
 from distal.units import Floats, Unit
 
@@ -31,10 +31,11 @@ class PairText:
         shape = np.broadcast_shapes(pre.shape, post.shape)
 
         def lookup(symbol: sympy.Symbol) -> Any:
-            name = Place.of(symbol).name
-            if name in ("i", "j"):
-                return (pre if name == "i" else post).astype(np.float64)
-            return (generator.random if "uniform" in name else generator.standard_normal)(shape)
+            place = Place.of(symbol)
+            if place.role is Role.USER:
+                return (pre if place.name == "i" else post).astype(np.float64)
+            is_uniform = place.role is Role.UNIFORM
+            return (generator.random if is_uniform else generator.standard_normal)(shape)
 
         return np.broadcast_to(evaluate(self._value, lookup), shape)
 

@@ -4,65 +4,66 @@ One Philox call serves one element for four steps: step n takes number n % 4 of 
 """
 
 import math
-from functools import cache
-from typing import Any
+from collections.abc import Sequence
 
-import numpy as np
-
-from distal.runtime import maths
+from distal import ir
+from distal.ir import Node, Type, equal, fma, instruction, select
+from distal.runtime import fits
+from distal.runtime.basics import to_fraction
+from distal.runtime.exponentials import log_of_normal
+from distal.runtime.fits import polynomial
 from distal.runtime.philox import philox
-from distal.runtime.target import Target
+from distal.runtime.trigonometry import sincos_near_zero
 
 STEPS_PER_BLOCK = 4
-_TWO_TO_52 = np.float64(2.0**52).view(np.uint64)
+_BELOW_ONE = 1 - 2.0**-24
 
 
-@cache
-def generators(precision: str, target: Target) -> dict[str, Any]:
-    """A normal number is made in three stages, which vectorise best as three loops."""
-    real: Any = np.dtype(precision).type
-    inline, fma, select, words = target.inline, target.fma, target.select, target.inline(philox)
-    found = maths.functions(precision, target)
-    log, sincos = found["log_of_normal"], found["sincos_near_zero"]
-    sqrt, floor = found["sqrt"], found["floor"]
-    below_one = np.nextafter(real(1), real(0))
+def uniform(key: Node, element: Node, replica: Node, block: Node, number: Node) -> Node:
+    """One of a block's four numbers, which must be given as a constant."""
+    return to_fraction(philox(key, element, replica, block)[number.detail])
 
-    @inline
-    def open_unit(word: Any) -> Any:
-        """(word + 1/2) / 2^32, through the bits because AVX2 cannot convert 64-bit integers."""
-        shifted = np.uint64(word | _TWO_TO_52).view(np.float64)
-        value = real(fma(shifted, 2.0**-32, 2.0**-33 - 2.0**20))
-        # Only float32 can round up to 1; the test is gone from the float64 code.
-        return value if below_one > 1 - 2.0**-33 else select(value < below_one, value, below_one)
 
-    @inline
-    def uniforms(key: int, element: int, replica: int, step: int) -> Any:
-        block = np.uint64(step >> 2)
-        a, b, c, d = words(np.uint64(key), np.uint64(element), np.uint64(replica), block)
-        return open_unit(a), open_unit(b), open_unit(c), open_unit(d)
+def box_muller(logarithm: Node, turn: Node, number: Node) -> Node:
+    """One of two normal numbers, from a uniform one's logarithm and another uniform one."""
+    # The angle lies within a quarter turn, which the quadrant then mirrors over the circle.
+    radius, quadrant = instruction("sqrt", -2 * logarithm), instruction("floor", 4 * turn)
+    pair = sincos_near_zero(fma(4 * turn - quadrant, math.pi / 2, -math.pi / 4))
+    swap = equal(abs(quadrant - 2), 1)
+    radius = select(quadrant >= 2, -radius, radius)
+    return radius * select(swap, pair[number.detail], pair[1 - number.detail])
 
-    @inline
-    def box_muller(logarithm: float, turn: float) -> Any:
-        # The angle lies within a quarter turn, which the quadrant then mirrors over the circle.
-        radius, quadrant = sqrt(real(-2) * logarithm), floor(real(4) * turn)
-        angle = fma(real(4) * turn - quadrant, real(math.pi / 2), real(-math.pi / 4))
-        sine, cosine = sincos(angle)
-        swap, radius = (
-            abs(quadrant - real(2)) == real(1),
-            select(quadrant >= real(2), -radius, radius),
-        )
-        return radius * select(swap, sine, cosine), radius * select(swap, cosine, sine)
 
-    @inline
-    def normals(key: int, element: int, replica: int, step: int) -> Any:
-        a, b, c, d = uniforms(key, element, replica, step)
-        (w, x), (y, z) = box_muller(log(a), b), box_muller(log(c), d)
-        return w, x, y, z
+def draw_block(
+    real: Type, is_normal: bool, key: Node, element: Node, replica: Node, step: Node
+) -> list[Node]:
+    """The four numbers of the block that holds this step."""
+    numbers = [ir.constant(k, ir.INT) for k in range(STEPS_PER_BLOCK)]
+    drawn = [
+        ir.apply("uniform", key, element, replica, step >> 2, k, type=ir.FLOAT64) for k in numbers
+    ]
+    if real != ir.FLOAT64:
+        # Rounding could give 1.
+        drawn = [ir.lesser(ir.convert(each, real), _BELOW_ONE) for each in drawn]
+    if not is_normal:
+        return drawn
+    return [
+        ir.apply("box_muller", ir.apply("log_of_normal", drawn[first]), drawn[first + 1], k)
+        for first in (0, 2)
+        for k in numbers[:2]
+    ]
 
-    @inline
-    def pick(numbers: Any, step: int) -> Any:
-        odd = (step & 1) != 0
-        early, late = select(odd, numbers[1], numbers[0]), select(odd, numbers[3], numbers[2])
-        return select((step & 2) != 0, late, early)
 
-    return {"uniforms": uniforms, "normals": normals, "box_muller": box_muller, "pick": pick}
+def pick(block: Sequence[Node], step: Node) -> Node:
+    is_even = equal(step & 1, 0)
+    early, late = select(is_even, block[0], block[1]), select(is_even, block[2], block[3])
+    return select(equal(step & 2, 0), early, late)
+
+
+def normal_quantile(p: Node) -> Node:
+    """The inverse of the normal distribution, in float64, for p from 2^-53 to 1 - 2^-53."""
+    w = -log_of_normal(4 * p * (1 - p))
+    root = instruction("sqrt", w)
+    flank = polynomial(root - 3.25, fits.QUANTILE_FLANK)
+    outer = select(w < 16, flank, polynomial(root - 5.05, fits.QUANTILE_TAIL))
+    return (2 * p - 1) * select(w < 6.25, polynomial(w - 3.125, fits.QUANTILE_CENTRE), outer)

@@ -118,11 +118,3 @@ def require_memory(size: float, what: str, advice: str) -> None:
             f"{what} needs {size / 1e9:,.1f} GB, but {available / 1e9:,.1f} GB is available. "
             + advice
         )
-
-
-def aligned_zeros(shape: tuple[int, ...], dtype: Any) -> NDArray[Any]:
-    """Zeros that start on a cache line, so that no vector straddles two."""
-    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
-    raw = np.zeros(size + 64, dtype=np.uint8)
-    start = -raw.ctypes.data % 64
-    return np.ndarray(shape, dtype, buffer=raw, offset=start)

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from distal import units
+from distal.codegen import over_arrays
 from distal.errors import ArgumentError, require_count
 from distal.runtime.philox import philox, stream_key
 from distal.simulation.arguments import Integers, broadcasts
@@ -36,9 +37,7 @@ def uniforms(key: int, elements: Integers, identities: Integers, draw: int) -> F
 
 
 def to_normal(fractions: Floats) -> Floats:
-    from scipy.special import ndtri
-
-    return ndtri(fractions)
+    return over_arrays("normal_quantile", fractions)
 
 
 class Draws:
@@ -87,7 +86,7 @@ class Draws:
             if wanted > (possible := (weights > 0).sum(axis=1).min()):
                 raise ArgumentError(f"Cannot choose {wanted} of {possible} without replacement.")
             # The first to finish in a race of exponential clocks.
-            finish = weights / np.log(self._next((shape[0], count)))
+            finish = weights / over_arrays("log", self._next((shape[0], count)))
             return options[np.argsort(finish, axis=1, kind="stable")[:, :wanted].reshape(shape)]
         edges = weights.cumsum(axis=1) / weights.cumsum(axis=1)[:, -1:]
         fractions = self._next(shape)

@@ -1,171 +1,155 @@
 """Keeps the kernel and its constants current, and takes rounds until a run is done."""
 
-import warnings
+import copy
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-import sympy
+from sympy import Expr
 
-from distal.compiler import Program, Variant, generate, load_kernel
-from distal.equations import DT, Place, functions
+from distal.compiler import name_of
+from distal.compiler.layout import END, RUNNING, STATUS, WIDEST_VECTOR
 from distal.errors import ArgumentError
-from distal.runtime import tiles
-from distal.runtime.philox import stream_key
 from distal.simulation.arguments import Integers
-from distal.simulation.cpu_rounds import CpuRounds
-from distal.simulation.memory import Memory, Selection
-from distal.simulation.players import Player
+from distal.simulation.buffers import Part, frozen
+from distal.simulation.cpu_executor import CpuExecutor
+from distal.simulation.executor import Executor, Round
+from distal.simulation.kernels import Hooks
+from distal.simulation.memory import Memory
+from distal.simulation.players import Players
 from distal.simulation.queues import Queues
 from distal.simulation.recording import Recorders
-from distal.simulation.rounds import Build, Condition, Rounds
 from distal.simulation.schedule import Schedule
 from distal.simulation.stream import Stream
+from distal.units import Floats
 
-# Up to this size reading every parameter for each neuron costs little, and saves compiling again.
-_ALWAYS_VARYING = 256
-_NO_CONDITION = -1, np.zeros(0)
+# With more replicas, constants that they all share are computed once and copied.
+_FEW_REPLICAS = 16
 
 
 class Engine:
     def __init__(self, memory: Memory, threads: int) -> None:
         self.memory, self.threads = memory, threads
-        self.schedule, self.recorders, self.queues = (
-            Schedule(memory),
-            Recorders(memory),
-            Queues(memory),
-        )
-        self.players: dict[Place, Player] = {}
+        self.schedule, self.players = Schedule(memory), Players(memory)
+        self.recorders = Recorders(memory)
+        self.parts: dict[str, Part] = {
+            "in_flight": Queues(memory),
+            "players": self.players,
+            "scheduled": self.schedule,
+            "recorders": self.recorders,
+        }
         self.stream: Stream | None = None
-        self._conditions: dict[str, Condition] = {}
-        self._shapes: tuple[sympy.Expr, ...] = ()
-        self._build: Build | None = None
-        self.keys = np.zeros(0, np.int64)
-        """Those of the kernel's random streams."""
-        self.rounds = self._new_rounds()
+        self._conditions: dict[str | None, tuple[Expr | None, Floats]] = {None: (None, np.zeros(0))}
+        self._executor: Executor | None = None
 
-    def _new_rounds(self) -> Rounds:
-        if self.memory.device.name == "cpu":
-            return CpuRounds(self)
-        from distal.simulation.gpu_rounds import GpuRounds
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Engine":
+        """A copy gets tables and working memory of its own, when it first runs."""
+        twin = memo[id(self)] = Engine.__new__(Engine)
+        vars(twin).update(copy.deepcopy(vars(self) | {"_executor": None}, memo))
+        return twin
 
-        return GpuRounds(self)
-
-    def build(self) -> Build:
-        """The kernel for the recorders, conditions and parameters' shapes as they now are."""
-        memory, old = self.memory, self._build
-        varying = old.variant.varying if old else frozenset()
-        if old is None or memory.changed_parameters:
-            varying |= {
-                place
-                for place in (memory.changed_parameters if old else memory.parameters)
-                if place.group in memory.plan.populations
-                and (
-                    memory.parameters[place].shape[1] > 1
-                    or memory.size(place.group) <= _ALWAYS_VARYING
-                )
-            }
-        samplers = tuple(recorder.sampler for recorder in self.recorders.samplers)
-        variant = Variant(varying, samplers, tuple(self.players), self._shapes)
-        if old is None or old.variant != variant or old.plan is not memory.plan:
-            program = generate(memory.plan, memory.layout, variant, memory.device.name)
-            self.adopt(Build(memory.plan, variant, program, load_kernel(program.source)))
-        elif memory.changed_parameters:
-            self._hoist(old.program, memory.changed_parameters)
-        memory.changed_parameters = set()
-        assert self._build is not None
-        return self._build
-
-    def adopt(self, build: Build | None = None) -> None:
-        """Lay out memory for a new kernel, or again for the present one after a copy."""
-        if (build := build or self._build) is None:
-            return
-        memory, program, length = self.memory, build.program, self.memory.layout.length
-        state = memory.device.zeros((len(memory.state), program.row_length), memory.layout.real)
-        state[:, :length] = memory.state[:, :length]
-        self._build, memory.state = None, state
-        self.rounds.forget_scratch()
-        keys = [stream_key(memory.seed, stream) for stream in program.streams]
-        self.keys = np.array(keys, dtype=np.uint64).view(np.int64)
-        self._hoist(program, None)
-        self._build = build
-
-    def condition(self, text: str | None) -> Condition:
-        if text is None:
-            return _NO_CONDITION
-        if not isinstance(text, str) or text not in self._conditions:
-            shape, limits = self.memory.plan.condition(text)
-            self._shapes += (shape,) * (shape not in self._shapes)
-            self._conditions[text] = self._shapes.index(shape), np.array(limits, dtype=float)
-        return self._conditions[text]
+    def hooks(self, condition: Expr | None = None) -> Hooks:
+        samplers = tuple([recorder.sampler for recorder in self.recorders.samplers])
+        return Hooks(self.schedule.places, tuple(self.players.playing), samplers, condition)
 
     def advance(
         self, ends: Integers, until: str | None, progress: Callable[[float], object] | None
     ) -> Any:
         """Run each replica that has not failed to its end or its stop; return the spike counts."""
-        memory, condition = self.memory, self.condition(until)
+        memory, (condition, limits) = self.memory, self._condition(until)
         if progress is not None and not callable(progress):
             raise ArgumentError(f"progress must be a function, such as print, not {progress!r}.")
-        status, clocks = memory.counters[:, tiles.STATUS], memory.clocks
+        status, clocks = memory.counters[:, STATUS], memory.clocks
         counts = memory.device.zeros((len(ends), memory.layout.neuron_count), np.int64)
         total = (ends - clocks).sum() if progress else 0
         if until is None and self.stream:
             self.stream.require_space(ends)
         elif until is None:
-            for recorder in self.recorders.samplers:
-                recorder.reserve(ends)
-        self.schedule.sort()
-        while len(active := np.flatnonzero((clocks < ends) & (status == tiles.RUNNING))):
+            self.recorders.make_room(ends)
+        while len(active := np.flatnonzero((clocks < ends) & (status == RUNNING))):
+            stops = ends
             if progress:
                 progress(float(1 - (ends - clocks)[active].sum() / total))
-            stops = self.schedule.make_host_changes(active, ends) if self.schedule.on_host else ends
             if self.stream:
-                stops = np.minimum(stops, self.stream.make_room(active))
+                stops = np.minimum(ends, self.stream.make_room(active))
                 active = active[(clocks < stops)[active]]
-            memory.counters[:, tiles.END] = stops
-            try:
-                self.rounds.take(self.build(), active, stops, condition, counts)
-            finally:
-                self.queues.make_room()
+            memory.counters[:, END] = stops
+            executor, hooks = self._ready_executor(), self.hooks(condition)
+            rows, limit = executor.choose(active, stops)
+            reached = np.minimum(stops, clocks + limit)
+            for part in self.parts.values():
+                part.make_room(reached)
+            memory.sums_are_stale |= (hides := self._may_hide_sums(hooks))
+            given = {"counts": counts, "limits": limits, "shows sums": int(not hides)}
+            executor.take(Round(rows, limit, hooks, given))
         if self.stream:
             self.stream.finish_run()
         if progress:
             progress(1.0)
         return counts
 
-    def drop_pending(self, rows: Integers) -> None:
-        self.schedule.drop(rows)
-        self.queues.drop(rows)
-        for player in self.players.values():
-            player.drop(rows)
-
     def update_sums(self) -> None:
-        """Bring the sums over synapses up to date after a write, by a run of no steps."""
+        """Bring the sums over synapses up to date, by a run of no steps."""
         memory = self.memory
         if memory.sums_are_stale:
-            build, status = self.build(), memory.counters[:, tiles.STATUS].copy()
-            no_counts = memory.device.zeros((1, 1), np.int64)
-            self.rounds.call(build, memory.all_rows, 0, _NO_CONDITION, no_counts)
-            memory.counters[:, tiles.STATUS], memory.sums_are_stale = status, False
+            executor, counters = self._ready_executor(), memory.counters.copy()
+            given = {"counts": memory.device.zeros((1, 1), np.int64), "shows sums": 1}
+            try:
+                executor.take(Round(memory.all_rows, 0, Hooks(), given))
+            finally:
+                memory.counters[:] = counters
+            memory.sums_are_stale = False
 
-    def _hoist(self, program: Program, changed: set[Place] | None) -> None:
-        memory, known = self.memory, dict[Any, Any]()
-        everyone = Selection("", memory.all_rows)
-        symbols = {place.symbol for place in changed or ()}
-        for expression, field in program.constants.items():
-            if changed is None or not symbols.isdisjoint(expression.free_symbols):
-                values = memory.evaluate(expression, everyone, known)
-                with np.errstate(over="ignore"):
-                    memory.state[:, field.cells] = values
-                if memory.layout.real == np.float32 and expression.func is functions.exp:
-                    _warn_if_too_slow(expression, values)
+    def _condition(self, text: str | None) -> tuple[Expr | None, Floats]:
+        if not isinstance(text, str | None) or text not in self._conditions:
+            condition, limits = self.memory.plan.condition(text)  # type: ignore[arg-type]
+            self._conditions[text] = condition, frozen(np.array(limits, dtype=float))
+        return self._conditions[text]
 
+    def _may_hide_sums(self, hooks: Hooks) -> bool:
+        """Whether there are sums that the equations do not need, and nothing looks at any."""
+        plan = self.memory.plan
+        if not plan.schedule.shown_sums:
+            return False
+        recorded = (plan.reading(s.group, s.name) for s in hooks.samplers if not s.counts_spikes)
+        watched = [] if hooks.condition is None else [hooks.condition]
+        return not any(map(plan.reads_sums, (*recorded, *watched)))
 
-def _warn_if_too_slow(decay: sympy.Expr, factors: Any) -> None:
-    if np.any((factors < 1) & (factors > 1 - 1e-5)):
-        names = ", ".join(sorted(map(str, decay.free_symbols - {DT}))) or "a time constant"
-        warnings.warn(
-            f"A decay set by {names} takes over 100,000 steps, and float32 cannot follow so slow "
-            "a change. Use precision='float64'.",
-            stacklevel=2,
-        )
+    def _ready_executor(self) -> Executor:
+        memory = self.memory
+        if self._executor is None or self._executor.kernels is not memory.kernels:
+            memory.lengthen_rows(memory.kernels.program.row_length)
+            self._compute_constants(everything=True)
+            self._executor = self._new_executor()
+        elif memory.changed_parameters:
+            self._compute_constants(everything=False)
+        return self._executor
+
+    def _new_executor(self) -> Executor:
+        memory, sources = self.memory, dict(self.memory.sources())
+        for part in self.parts.values():
+            sources |= part.sources()
+        shared = memory.kernels, sources, self.recorders, memory.clocks, memory.work_per_step()
+        if memory.device.name == "cpu":
+            return CpuExecutor(*shared, self.threads)
+        from distal.simulation.gpu_executor import GpuExecutor
+
+        return GpuExecutor(*shared, memory.device)  # type: ignore[arg-type]
+
+    def _compute_constants(self, everything: bool) -> None:
+        memory, families = self.memory, self.memory.kernels.program.context.constants.families
+        stale = [p for p in families if everything or not memory.changed_parameters.isdisjoint(p)]
+        common = []
+        if memory.device.name == "cpu" and len(memory.all_rows) > _FEW_REPLICAS:
+            common = [p for p in stale if all(len(memory.parameters[place]) == 1 for place in p)]
+        own = [parameters for parameters in stale if parameters not in common]
+        for chosen, rows in ((common, memory.all_rows[:1]), (own, memory.all_rows)):
+            if chosen:
+                flags = {f"stale:{name_of(p)}": int(p in chosen) for p in families}
+                memory.run(memory.kernels.constants(), rows, flags)
+        for parameters in common:
+            for field in families[parameters].values():
+                count = field.room if memory.varies(parameters) else min(field.room, WIDEST_VECTOR)
+                values = memory.field_view(field._replace(size=count))
+                values[1:] = values[0]
+        memory.changed_parameters = set()

@@ -9,6 +9,7 @@ import sympy
 from distal.compiler import Plan
 from distal.equations import Place
 from distal.errors import ArgumentError, ModelError
+from distal.simulation import access
 from distal.simulation.arguments import Integers
 from distal.simulation.memory import Memory
 from distal.units import Floats
@@ -24,9 +25,12 @@ class InitialValues:
                 starts[place], needs[place] = start, []
                 if not isinstance(start, np.ndarray):
                     lowering = plan.names.scopes[group].lower(start, f"initial:{name}")
-                    value = plan.names.current(lowering.in_unit(model.units[name], name).value)
+                    term = lowering.in_unit(
+                        model.units[name], name, plan.names.number_type(place.symbol)
+                    )
+                    value = plan.names.current(term.value)
                     starts[place] = value
-                    needs[place] = sorted(Place.of(s)._replace(side="") for s in value.free_symbols)
+                    needs[place] = sorted(Place.of(s).home for s in value.free_symbols)
         try:
             order = list(TopologicalSorter(needs).static_order())
         except CycleError as error:
@@ -72,5 +76,5 @@ class InitialValues:
                 )
             if keep is not None and place.name in memory.plan.names.models[place.group].limits:
                 # The bounds may have moved since the start.
-                start = np.clip(start, *memory.bounds(place, selection))
-            memory.write(place, selection, np.atleast_2d(start), what)
+                start = np.clip(start, *access.bounds(memory, place, selection))
+            access.write(memory, place, selection, np.atleast_2d(start), what)

@@ -1,23 +1,25 @@
-"""All the values of a simulation, and the reading and writing of them between runs."""
+"""All the values of a simulation, and where they lie."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 import sympy
 from numpy.typing import NDArray
 
-from distal.compiler import INDEX, Layout, Plan, is_draw
-from distal.equations import DT, TIME, Place, evaluate
-from distal.errors import ArgumentError
-from distal.runtime import tiles
+from distal.compiler import Field, Layout, Plan, record_of
+from distal.compiler.layout import CLOCK, FIXED_COUNTERS, IDENTITY, UNCHECKED, row_length
+from distal.compiler.model.symbols import STEPS_PER_SECOND, is_draw
+from distal.devices import Device
+from distal.equations import DT, TIME, Place, Role, evaluate
 from distal.runtime.philox import stream_key
 from distal.simulation.arguments import Grid, Integers, require_memory
-from distal.simulation.devices import Device
+from distal.simulation.buffers import Buffers, Sources, frozen
 from distal.simulation.draws import to_normal, uniforms
-from distal.simulation.wiring import Tables, Wiring
-from distal.units import Floats
+from distal.simulation.kernels import Kernels
+from distal.simulation.wiring import ROLES, Tables, Wiring
 
 Array = NDArray[Any]
 
@@ -55,62 +57,99 @@ class Memory:
         self.initial_seed = seed
         """A copy with new noise keeps the initial values, as it keeps the wiring."""
         self.plan, self.device = plan, device
-        self.layout = Layout(self.plan, len(identities) if device.name == "cpu" else np.inf)
+        self.layout = Layout(plan, len(identities) if device.name == "cpu" else np.inf)
+        self.kernels = Kernels(plan, self.layout, device)
         self.all_rows = np.arange(count := len(identities))
-        device.admit(self.layout.neuron_count, self.estimate_bytes())
+        device.require_room(self.estimate_bytes())
         require_memory(self.estimate_bytes(), "The simulation", "Use fewer replicas at a time.")
-        self.state = device.zeros((count, self.layout.length), self.layout.real)
-        self.counters = np.zeros(
-            (count, tiles.FIXED_COUNTERS + len(self.layout.counters)),
-            np.int64,
-            device.counter_order,
-        )
-        self.counters[:, tiles.IDENTITY] = identities
+        self.state = device.zeros((count, row_length(self.layout.length + 1)), np.uint8)
+        columns = FIXED_COUNTERS + len(self.layout.counters)
+        self.counters = np.zeros((count, columns), np.int64, device.counter_order)
+        self.counters[:, IDENTITY], self.counters[:, UNCHECKED] = identities, 1
         self.parameters = {
-            Place(group, name): np.array(constant.value, ndmin=2)
-            for group, model in self.plan.names.models.items()
+            Place(group, name): np.array(constant.value, np.float64, ndmin=2)
+            for group, model in plan.names.models.items()
             for name, constant in model.constants.items()
         }
+        """Shaped (1 or replicas, 1 or neurons)."""
+        self.pinned: set[Place] = set()
+        """The parameters that the kernel may change, and that must keep a value for each neuron."""
         self.changed_parameters: set[Place] = set()
         self.sums_are_stale = True
         self.wiring = {
             n: Wiring(p, grid, seed, identities) for n, p in plan.names.projections.items()
         }
         for name, tables in (drawn or {}).items():
-            self.wiring[name].tables = tables
+            self.wiring[name].tables = Tables(*(t if t is None else frozen(t) for t in tables))
         self.synapses: dict[str, Any] = {}
-        """For each projection a row a replica, with each synapse's columns side by side."""
-        for name, projection in self.plan.projections.items():
+        """For each projection, a row of records for each replica."""
+        for name, projection in plan.projections.items():
             self._allocate_synapses(name)
-            self._renew_frame(name, self.all_rows)
-            if projection.needs_wiring:
+            for variable, value in projection.fresh_frame.items():
+                self.view(Place(name, variable))[:] = value
+            if plan.needs_wiring(name):
                 self.wiring[name].draw()
-        for group in self.plan.names.models:
-            self._check_parameters(group)
+        self._times = frozen(np.array([grid.dt, grid.steps_per_second]))
 
     @property
     def clocks(self) -> Integers:
-        return self.counters[:, tiles.CLOCK]
+        return self.counters[:, CLOCK]
+
+    def sources(self) -> Sources:
+        of_wiring = {
+            role: lambda name, get=get: get(self.wiring[name]) for role, get in ROLES.items()
+        }
+        return of_wiring | {
+            "state": lambda _: self.state,
+            "counters": lambda _: self.counters,
+            "grid": lambda _: self._times,
+            "synapses": lambda name: self.synapses[name],
+            "parameter": lambda name: self.parameters[_places(name)[0]],
+            "varies": lambda names: -int(self.varies(_places(names))),
+            "key": lambda stream: stream_key(self.seed, stream),
+        }
+
+    def run(self, kernel: Any, rows: Integers, given: Mapping[str, Any] | None = None) -> None:
+        """A kernel that needs nothing beyond this memory and the buffers given."""
+        buffers = Buffers(self.sources(), {"rows": np.ascontiguousarray(rows), **(given or {})})
+        self.device.run(kernel, buffers, len(rows))
+
+    def varies(self, parameters: Iterable[Place]) -> bool:
+        """Between neurons."""
+        return any(self.parameters[place].shape[1] > 1 for place in parameters)
+
+    def lengthen_rows(self, length: int) -> None:
+        """Make room for a kernel's constants. It also aligns the rows again after a copy."""
+        state = self.device.zeros((len(self.state), max(length, 64)), np.uint8)
+        words = -(-self.layout.length // 8)
+        old, new = (self.device.view(rows, 0, words, np.int64, 8) for rows in (self.state, state))
+        new[:] = old
+        self.state = state
 
     def estimate_bytes(self) -> float:
-        count, item = len(self.identities), self.layout.real.itemsize
-        total = float(count * (self.layout.length * item + 9 * self.layout.neuron_count))
-        for plan in (plan for plan in self.plan.projections.values() if plan.needs_wiring):
-            indices = 1 + 2 * bool(plan.at_synapse["post"]) + plan.projection.delays_vary
-            each = 4 * indices * (count if plan.projection.random else 1)
-            total += plan.projection.expected_count() * (each + count * item * len(plan.columns))
+        count, plan = len(self.identities), self.plan
+        total = float(count * (self.layout.length + 9 * self.layout.neuron_count))
+        for name, link in plan.projections.items():
+            if plan.needs_wiring(name):
+                projection, backwards = link.projection, bool(link.deliveries["post"].at_synapse)
+                indices = 4 * (1 + 2 * backwards + projection.delays_vary)
+                each = (
+                    indices * (count if projection.random else 1)
+                    + count * record_of(plan, name).length
+                )
+                total += projection.expected_count() * each
         return total
+
+    def work_per_step(self) -> int:
+        """At most the values that one replica's step touches."""
+        drawn = (wiring for wiring in self.wiring.values() if wiring.is_drawn)
+        return self.layout.length // 8 + sum(wiring.capacity for wiring in drawn)
 
     def size(self, group: str, name: str = "") -> int:
         """The length of the element axis."""
         if group not in self.wiring:
             return self.plan.populations[group].size
         return 1 if Place(group, name) in self.parameters else self.wiring[group].capacity
-
-    def is_plain(self, place: Place) -> bool:
-        """Whether a store is all that it takes to change it, so that the kernel can do so."""
-        bounded = place.name in self.plan.names.models[place.group].limits
-        return not (place in self.parameters or place.group in self.wiring or bounded)
 
     def select(self, place: Place, rows: Integers, elements: Integers | None = None) -> Selection:
         """A selection from indices as users count them."""
@@ -137,165 +176,65 @@ class Memory:
 
     def view(self, place: Place) -> Any:
         """The stored (replica, element) array, on the device."""
-        if field := self.layout.fields.get(place[:2]):
-            return self.state[:, field.cells]
-        columns = self.plan.projections[place.group].columns
-        return self.synapses[place.group][:, columns.index(place.name) :: len(columns)]
+        if field := self.layout.fields.get(place.home):
+            return self.field_view(field)
+        record, count = record_of(self.plan, place.group), self.wiring[place.group].capacity
+        offset, _, type, _ = record.fields[place.name]
+        return self.device.view(
+            self.synapses[place.group], offset, count, type.dtype, record.length
+        )
 
-    def evaluate(self, expression: sympy.Expr, selection: Selection, known: Any = None) -> Any:
-        return evaluate(expression, lambda symbol: self._lookup(symbol, selection), known)
+    def field_view(self, field: Field) -> Any:
+        offset, size, type, _ = field
+        return self.device.view(self.state, offset, size, type.dtype, type.size)
 
-    def read(self, place: Place, selection: Selection) -> Array:
-        if place in self.parameters:
-            values = selection.of(self.parameters[place])
-        else:
-            values = self.evaluate(self.plan.reading(*place[:2]), selection)
-        width = self.size(*place[:2]) if selection.elements is None else selection.elements.shape[1]
-        dtype = np.float64 if place in self.parameters else self.layout.real
-        result = np.empty((len(selection.rows), width), dtype)
-        result[:] = values
-        if not (exists := self.exists(place, selection)).all():
-            np.copyto(result, np.nan, where=~exists)
-        return result
+    def stored_places(self) -> list[Place]:
+        """Those that make up the state. The others are computed again before each use."""
+        links = self.plan.projections.items()
+        columns = [Place(name, column) for name, link in links for column in link.columns]
+        return [variable.place for variable in self.plan.variables if variable.is_state] + columns
 
-    def write(self, place: Place, selection: Selection, values: Floats, what: str) -> None:
-        """Nothing changes if the values are refused."""
-        exists = self.exists(place, selection)
-        self.require_finite(np.where(exists, values, 0), what)
-        self.sums_are_stale = True
-        if place in self.parameters:
-            self._write_parameter(place, selection, values)
-            return
-        if place.name in self.plan.names.models[place.group].limits:
-            self._require_within_bounds(place, selection, np.where(exists, values, np.nan), what)
-        if place.group in self.wiring:
-            self.rebase(place.group, selection.rows)
-            if self._write_shared_trace(place, selection, values):
-                return
-        selection.put(self.view(place), np.where(exists, values, 0))
+    def unshare(self, trace: Place) -> None:
+        """Keep a trace for each synapse from now on, where it was kept for each neuron."""
+        link = self.plan.projections[trace.group]
+        expanded = self.evaluate(
+            link.shared[trace.symbol].symbol, Selection(trace.group, self.all_rows)
+        )
+        old = {name: self.view(Place(trace.group, name)) for name in link.columns}
+        self.plan = self.plan.unsharing(trace)
+        self.kernels = Kernels(self.plan, self.layout, self.device)
+        self._allocate_synapses(trace.group)
+        for name in self.plan.projections[trace.group].columns:
+            self.view(Place(trace.group, name))[:] = old.get(name, expanded)
 
-    def require_finite(self, values: Floats, what: str) -> None:
-        if not (usable := abs(values) <= np.finfo(self.layout.real).max).all():
-            raise ArgumentError(f"{what} must be finite, but holds {values[~usable].flat[0]}.")
-
-    def rebase(self, name: str, rows: Integers) -> None:
-        """Store the true values of a projection's variables, and start a new frame."""
-        plan = self.plan.projections[name]
-        if not plan.fresh_frame:
-            return
-        rows = np.unique(rows[self.view(Place(name, "#age"))[rows, 0] > 0])
-        if not len(rows):
-            return
-        for side, block in plan.rebase.items():
-            # With a side, the elements are that side's neurons, and no synapse is looked at.
-            selection = Selection(plan.ends[side].name if side else name, rows)
-            known: dict[Any, Any] = {}
-            for target, value in block.assignments:
-                known[target] = self.evaluate(value, selection, known)
-            for target in block.stored():
-                selection.put(self.view(Place.of(target)), known[target])
-        self._renew_frame(name, rows)
+    def evaluate(self, expression: sympy.Expr, selection: Selection) -> Any:
+        """On the host, for initial values and for the checks on what users write."""
+        return evaluate(expression, lambda symbol: self._lookup(symbol, selection))
 
     def _allocate_synapses(self, name: str) -> None:
-        length = self.wiring[name].capacity * len(self.plan.projections[name].columns)
-        self.synapses[name] = self.device.zeros((len(self.identities), length), self.layout.real)
-
-    def _renew_frame(self, name: str, rows: Integers) -> None:
-        for variable, value in self.plan.projections[name].fresh_frame.items():
-            self.view(Place(name, variable))[rows] = value
+        length = max(1, self.wiring[name].capacity) * record_of(self.plan, name).length
+        self.synapses[name] = self.device.zeros((len(self.identities), length), np.uint8)
 
     def _lookup(self, symbol: sympy.Symbol, selection: Selection) -> Any:
-        if symbol == DT:
-            return self.grid.dt
+        if symbol in (DT, STEPS_PER_SECOND):
+            return self._times[int(symbol != DT)]
         if symbol == TIME:
             return self.grid.seconds(self.clocks[selection.rows, None])
         place = Place.of(symbol)
         if place.side and selection.group in self.wiring:
             selection = Selection(place.group, selection.rows, self.cells(selection, place.side))
-        if place.name == INDEX or is_draw(symbol):
+        if place.role is Role.INDEX or is_draw(symbol):
             own = place.group == selection.group
             elements = self.indices(selection) if own else np.zeros((1, 1), np.int64)
-            if place.name == INDEX:
+            if place.role is Role.INDEX:
                 return elements.astype(np.float64)
             key = stream_key(self.initial_seed, f"{place.group}.{place.name}")
             drawn = uniforms(key, elements, self.identities[selection.rows, None], 0)
-            return drawn if place.name.startswith("#uniform") else to_normal(drawn)
-        stored = self.parameters.get(place._replace(side=""))
+            return drawn if place.role is Role.UNIFORM else to_normal(drawn)
+        stored = self.parameters.get(place.home)
         return selection.of(self.view(place) if stored is None else stored).astype(np.float64)
 
-    def _write_parameter(self, place: Place, selection: Selection, values: Floats) -> None:
-        old = self.parameters[place]
-        uniform = old.shape[1] == values.shape[1] == 1 and selection.elements is None
-        if uniform and len(values) == 1 and np.array_equal(selection.rows, self.all_rows):
-            new = np.array(values)
-        else:
-            new = np.empty((len(self.identities), 1 if uniform else self.size(*place[:2])))
-            new[:] = old
-            selection.put(new, values)
-        self.parameters[place] = new[:, :1].copy() if (new == new[:, :1]).all() else new
-        try:
-            self._check_parameters(place.group)
-            new = self.parameters[place]
-        finally:
-            self.parameters[place] = old
-        if place.group in self.wiring:
-            changed = np.broadcast_to((new != old).any(axis=1), self.all_rows.shape)
-            self.rebase(place.group, np.flatnonzero(changed))
-        self.parameters[place] = new
-        self.changed_parameters.add(place)
 
-    def _check_parameters(self, group: str) -> None:
-        names, everyone = self.plan.names, Selection(group, self.all_rows)
-        if group not in self.wiring and (seconds := names.refractory_time(group)) is not None:
-            self.grid.steps_in(
-                self.evaluate(seconds, everyone), f"The refractory time of {group!r}"
-            )
-        for name in names.models[group].limits:
-            low, high = self.bounds(Place(group, name), everyone)
-            if np.any(low > high):
-                raise ArgumentError(
-                    f"The lower bound of {group}.{name} is above the upper. Swap them."
-                )
-
-    def bounds(self, place: Place, selection: Selection) -> list[Any]:
-        ends = zip(self.plan.names.bounds(place.symbol), (-np.inf, np.inf), strict=True)
-        return [
-            open_end if end is None else self.evaluate(end, selection) for end, open_end in ends
-        ]
-
-    def _require_within_bounds(
-        self, place: Place, selection: Selection, values: Floats, what: str
-    ) -> None:
-        # Compared as stored, so that a value read at its bound can be written back.
-        low, high, values = np.broadcast_arrays(*self.bounds(place, selection), values)
-        low, high, values = (part.astype(self.layout.real) for part in (low, high, values))
-        if (outside := (values < low) | (values > high)).any():
-            raise ArgumentError(
-                f"{what} holds {values[outside][0]:g}, outside the bounds {low[outside][0]:g} to "
-                f"{high[outside][0]:g}. Give a value within them."
-            )
-
-    def _write_shared_trace(self, place: Place, selection: Selection, values: Floats) -> bool:
-        """Write a trace that is kept for each neuron, or else start keeping it for each synapse."""
-        home = self.plan.projections[place.group].shared.get(place.symbol)
-        if home is None:
-            return False
-        picked = selection.elements
-        whole = picked is None or (
-            picked.shape[1] == self.size(place.group)
-            and (np.sort(picked) == np.arange(picked.shape[1])).all()
-        )
-        if whole and values.shape[1] == 1:
-            self.view(home)[selection.rows] = values
-            return True
-        everyone = Selection(place.group, self.all_rows)
-        expanded = self._lookup(home.symbol, everyone)
-        old = {
-            name: self.view(Place(place.group, name))
-            for name in self.plan.projections[place.group].columns
-        }
-        self.plan = self.plan.unsharing(place)
-        self._allocate_synapses(place.group)
-        for name in self.plan.projections[place.group].columns:
-            self.view(Place(place.group, name))[:] = old.get(name, expanded)
-        return False
+@lru_cache(maxsize=4096)
+def _places(names: str) -> tuple[Place, ...]:
+    return tuple(Place(*name.split(".", 1)) for name in names.split())

@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 
 from distal import machine, units
+from distal.devices import Device, find_device
 from distal.errors import ArgumentError, require_count
 from distal.network import Network
 from distal.simulation.arguments import Grid, Integers
-from distal.simulation.devices import Device, find_device
 
 MAX_REPLICAS = 2**26
 

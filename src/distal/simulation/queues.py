@@ -6,6 +6,7 @@ import numpy as np
 
 from distal.errors import ArgumentError
 from distal.simulation.arguments import Integers
+from distal.simulation.buffers import Sources, frozen
 from distal.simulation.memory import Memory
 from distal.units import Floats
 
@@ -29,7 +30,14 @@ class Queues:
                 self.cursors[name] = memory.device.zeros(self.rings[name].shape, np.int64)
         self.make_room()
 
-    def make_room(self) -> None:
+    def sources(self) -> Sources:
+        return {
+            "queue": lambda name: self.rings[name],
+            "queue cursors": lambda name: self.cursors[name],
+            "timetable": lambda name: self.timetables[name],
+        }
+
+    def make_room(self, stops: Integers | None = None) -> None:
         """Let each ring take a spike from every source, with as much to spare."""
         for name, ring in self.rings.items():
             head, tail = self._counter(name, "head"), self._counter(name, "tail")
@@ -37,11 +45,14 @@ class Queues:
             if needed > ring.shape[1]:
                 # Entry p lies at p modulo the length, so whole copies leave each in its place.
                 grown = np.tile(np.asarray(ring), (1 << needed.bit_length()) // ring.shape[1])
-                self.rings[name] = self._memory.device.send(grown)
                 if name in self.cursors:
                     self.cursors[name] = self._memory.device.zeros(grown.shape, np.int64)
+                self.rings[name] = self._memory.device.send(grown)
 
-    def in_flight(self, name: str) -> Integers:
+    def saved(self) -> Any:
+        return {name: self._in_flight(name) for name in self.rings}
+
+    def _in_flight(self, name: str) -> Integers:
         """Rows of (replica, step of the last arrival, source neuron), oldest first."""
         ring, head, tail = (
             self.rings[name],
@@ -52,13 +63,12 @@ class Queues:
         entries = ring[rows, (head[rows] + ranks) % ring.shape[1]]
         return np.stack([rows, *np.divmod(entries, self._sources(name))], axis=1)
 
-    def resume(self, in_flight: dict[str, Integers]) -> None:
-        """Take up where a checkpoint left off. The clocks must be set already."""
+    def restore(self, saved: Any) -> None:
         for name, table in self.timetables.items():
             self._counter(name, "cursor")[:] = table[:, 0].searchsorted(
                 self._memory.clocks, "right"
             )
-        for name, spikes in in_flight.items():
+        for name, spikes in saved.items():
             rows, steps, neurons = spikes.T
             self._counter(name, "tail")[:] = np.bincount(rows, minlength=len(self._memory.state))
             self.make_room()
@@ -74,7 +84,7 @@ class Queues:
     def _sources(self, name: str) -> int:
         return self._memory.plan.projections[name].ends["pre"].size
 
-    def drop(self, rows: Integers) -> None:
+    def reset(self, rows: Integers) -> None:
         for name in self.rings:
             self._counter(name, "head")[rows] = self._counter(name, "tail")[rows]
 
@@ -90,4 +100,4 @@ class Queues:
             raise ArgumentError(f"{what} is repeated. A neuron can fire once a step.")
         if (steps == 0).any():
             raise ArgumentError(f"{what} is 0. A spike ends a step, so the earliest time is dt.")
-        return np.concatenate([table, [[2**62, 0]]])
+        return frozen(np.concatenate([table, [[2**62, 0]]]))

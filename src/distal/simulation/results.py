@@ -26,7 +26,7 @@ def labelled(memory: Memory, recorders: Recorders, chosen: NDArray[np.bool_]) ->
         nodes[group] = group_node(
             {"equations": plan.model.equations, "model": repr(plan.model), "method": plan.method},
             {recorder.label: recorder.collected(memory, chosen) for recorder in own},
-            _spikes(memory, recorders, group) if group in recorders.spiking else None,
+            _spikes(memory, recorders, group) if group in recorders.spikes.began else None,
         )
     return xr.DataTree.from_dict(nodes)
 
@@ -36,11 +36,11 @@ def _spikes(memory: Memory, recorders: Recorders, group: str) -> "xr.Dataset":
     import xarray as xr
 
     spikes, seconds, unit = (
-        recorders.spikes(group, recorders.logged()),
+        recorders.spikes.of(group),
         memory.grid.seconds,
         {"units": "second"},
     )
-    listen = recorders.listen[:, memory.layout.neurons[group].cells]
+    listen = recorders.spikes.listen[:, memory.layout.neurons[group].cells]
     rows, neurons = np.flatnonzero(listen.any(axis=1)), np.flatnonzero(listen.any(axis=0))
     return xr.Dataset(
         {"spikes": ("spike", seconds(spikes.step), unit)},
@@ -50,7 +50,11 @@ def _spikes(memory: Memory, recorders: Recorders, group: str) -> "xr.Dataset":
             "spiking_replica": rows,
             "spiking_neuron": neurons,
             "spiking_id": ("spiking_replica", memory.identities[rows]),
-            "spiking_start": ("spiking_replica", seconds(recorders.spiking[group][rows]), unit),
+            "spiking_start": (
+                "spiking_replica",
+                seconds(recorders.spikes.began[group][rows]),
+                unit,
+            ),
             "spiking_stop": ("spiking_replica", seconds(memory.clocks[rows]), unit),
             "spiking_recorded": (
                 ("spiking_replica", "spiking_neuron"),

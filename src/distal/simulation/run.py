@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from distal import units
+from distal.compiler.layout import STATUS, STOPPED
 from distal.errors import ArgumentError, require_choice
-from distal.runtime import tiles
 from distal.simulation.arguments import Integers
 from distal.simulation.engine import Engine
 from distal.simulation.memory import Memory
@@ -29,12 +29,13 @@ class Run:
     """For each replica, whether `until` came true."""
 
     def __init__(self, engine: Engine, advance: Callable[[], Any]) -> None:
-        self._memory, self._recorders, self._stream = engine.memory, engine.recorders, engine.stream
-        self._began, marks = self._memory.clocks.copy(), self._recorders.marks()
+        self._memory, self._stream = engine.memory, engine.stream
+        self._recorded = engine.recorders.spikes
+        self._began, marks = self._memory.clocks.copy(), self._recorded.marks()
         self._first_part = self._stream.parts if self._stream else 0
         self._counts = advance()
-        self._ended, self._marks = self._memory.clocks.copy(), (marks, self._recorders.marks())
-        self.stopped = engine.memory.counters[:, tiles.STATUS] == tiles.STOPPED
+        self._ended, self._marks = self._memory.clocks.copy(), (marks, self._recorded.marks())
+        self.stopped = engine.memory.counters[:, STATUS] == STOPPED
 
     @property
     def elapsed(self) -> Any:
@@ -54,5 +55,5 @@ class Run:
             began, ended = self._began[spikes.replica], self._ended[spikes.replica]
             spikes = spikes.take((spikes.step > began) & (spikes.step <= ended))
         else:
-            spikes = self._recorders.spikes(name, self._recorders.logged(*self._marks))
+            spikes = self._recorded.of(name, *self._marks)
         return spikes.table(self._memory.grid)

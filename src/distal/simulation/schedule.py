@@ -1,15 +1,26 @@
-"""Changes that wait for their time."""
+"""Changes that wait for their time. The kernel makes them all, in the order of the calls."""
 
-from dataclasses import dataclass, replace
-from typing import Any
+import math
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from distal.compiler.generate.intervening import (
+    COLUMNS,
+    FIRST,
+    KIND,
+    SETS,
+    STEP,
+    STOP,
+    TABLES,
+    VALUE,
+)
 from distal.equations import Place
-from distal.errors import ArgumentError
-from distal.runtime import tiles
+from distal.simulation import access
 from distal.simulation.arguments import Integers, require_memory
+from distal.simulation.buffers import Sources, frozen
 from distal.simulation.memory import Memory
 from distal.units import Floats
 
@@ -25,124 +36,132 @@ class Events:
     elements: Integers | None
     values: Floats
 
-    @property
-    def form(self) -> tuple[int | None, int]:
-        return None if self.elements is None else self.elements.shape[1], self.values.shape[1]
 
-    def followed_by(self, later: "Events") -> "Events":
-        arrays = {k: v for k, v in vars(self).items() if isinstance(v, np.ndarray)}
-        joined: Any = {k: np.concatenate([v, getattr(later, k)]) for k, v in arrays.items()}
-        return replace(self, **joined)
+class _Changes(NamedTuple):
+    rows: Integers
+    entries: Integers
 
-    def take(self, which: Integers) -> "Events":
-        elements = None if self.elements is None else self.elements[which]
-        parts = self.rows[which], self.steps[which], elements, self.values[which]
-        return Events(self.place, self.replaces[which], *parts)
+
+class _Table(NamedTuple):
+    """Sorted by replica and step. The kernel moves each replica's cursor on."""
+
+    changes: _Changes
+    cursors: Integers
+
+    @staticmethod
+    def of(parts: list[_Changes], replicas: int) -> "_Table":
+        none = _Changes(np.zeros(0, np.int64), np.zeros((0, COLUMNS), np.int64))
+        rows, entries = map(np.concatenate, zip(none, *parts, strict=True))
+        # A stable sort keeps simultaneous changes in order, and is quick on sorted runs.
+        order = np.argsort(
+            rows * (entries[:, STEP].max(initial=0) + 1) + entries[:, STEP], kind="stable"
+        )
+        edges = rows[order].searchsorted(np.arange(replicas + 1))
+        return _Table(
+            _Changes(rows[order], frozen(entries[order])), np.stack([edges[:-1], edges[1:]], 1)
+        )
+
+    def waiting(self) -> _Changes:
+        rows, entries = self.changes
+        is_waiting = np.arange(len(rows)) >= self.cursors[rows, 0]
+        return _Changes(rows[is_waiting], entries[is_waiting])
+
+
+class _State(NamedTuple):
+    """It is replaced in one assignment, so that Ctrl-C can neither lose a change nor repeat one."""
+
+    earlier: _Table
+    later: _Table
+    """The changes from recent calls. It is kept small, as it is sorted again after each."""
+    unsorted: list[_Changes]
 
 
 class Schedule:
-    """The kernel itself changes neurons' variables, from a table sorted by replica and step.
-
-    Parameters, synapses and bounded variables need more work than a store, so for those a replica
-    leaves the kernel, and the change is made by the same code as a write.
-    """
-
     def __init__(self, memory: Memory) -> None:
         self._memory = memory
-        self.changes = np.zeros((0, 3), np.int64)
-        self.amounts = np.zeros(0)
-        self._rows = np.zeros(0, np.int64)
-        self._unsorted: list[tuple[Integers, Integers, Floats]] = []
-        self.on_host: list[Events] = []
+        self.places: tuple[Place, ...] = ()
+        """All that have ever had a change. An entry's `KIND` is its place among these."""
+        self._state: _State | None = None
+
+    def sources(self) -> Sources:
+        def table(name: str) -> _Table:
+            assert self._state is not None
+            return (self._state.earlier, self._state.later)[TABLES.index(name)]
+
+        return {
+            "changes": lambda name: table(name).changes.entries,
+            "change cursors": lambda name: table(name).cursors,
+        }
 
     def add(self, events: Events) -> None:
         memory, place = self._memory, events.place
-        if not memory.is_plain(place):
-            if events.elements is not None and (np.diff(np.sort(events.elements)) == 0).any():
-                raise ArgumentError(f"An event on {place.symbol} repeats an index. Give each once.")
-            self._add_on_host(events)
+        size, values = memory.size(*place[:2]), events.values
+        if place in memory.parameters:
+            access.check_scheduled(memory, place, values, events.replaces)
+        elements = memory.select(place, events.rows, events.elements).elements
+        is_whole = events.elements is None and values.shape[1] == 1
+        if elements is None or is_whole:
+            elements = np.arange(1 if is_whole else size)[None]
+        shape = len(events.rows), elements.shape[1]
+        require_memory(150 * math.prod(shape), "The schedule", "Schedule one trial at a time.")
+        entries = np.empty((*shape, COLUMNS), np.int64)
+        entries[..., STEP], entries[..., SETS] = events.steps[:, None], events.replaces[:, None]
+        entries[..., FIRST], entries[..., STOP] = elements, size if is_whole else elements + 1
+        entries[..., VALUE] = np.ascontiguousarray(values, np.float64).view(np.int64)
+        entries[..., KIND] = self._kind(place)
+        self._append(_Changes(events.rows.repeat(shape[1]), entries.reshape(-1, COLUMNS)))
+
+    def make_room(self, stops: Integers | None = None) -> None:
+        """Sort the new changes in."""
+        if self._state is None or not self._state.unsorted:
             return
-        field = memory.layout.fields[place[:2]]
-        elements = np.arange(field.size) if events.elements is None else events.elements
-        shape = len(events.rows), elements.shape[-1]
-        require_memory(100 * shape[0] * shape[1], "The schedule", "Schedule one trial at a time.")
-        changes, amounts = np.empty((*shape, 3), np.int64), np.empty(shape)
-        changes[..., tiles.STEP] = events.steps[:, None]
-        changes[..., tiles.CELL] = field.offset + elements
-        changes[..., tiles.REPLACES], amounts[:] = events.replaces[:, None], events.values
-        self._unsorted.append(
-            (events.rows.repeat(shape[1]), changes.reshape(-1, 3), amounts.ravel())
-        )
+        earlier, later, unsorted = self._state
+        recent, replicas = [later.waiting(), *unsorted], len(later.cursors)
+        if sum(len(part.rows) for part in recent) > 256 + 2 * math.isqrt(len(earlier.changes.rows)):
+            earlier, recent = _Table.of([earlier.waiting(), *recent], replicas), []
+        self._state = _State(earlier, _Table.of(recent, replicas), [])
 
-    def _add_on_host(self, events: Events) -> None:
-        """Calls of the same form are joined, since every stop looks through all that are apart."""
-        same = [k for k, other in enumerate(self.on_host) if other.place == events.place]
-        if same and self.on_host[same[-1]].form == events.form:
-            self.on_host[same[-1]] = self.on_host[same[-1]].followed_by(events)
-        else:
-            self.on_host.append(events)
+    def reset(self, rows: Integers) -> None:
+        self.make_room()
+        for table in self._state[:2] if self._state else ():
+            table.cursors[rows, 0] = table.cursors[rows, 1]
 
-    def sort(self) -> None:
-        """Merge new changes into the table, and drop those that were made."""
-        if not self._unsorted:
+    def saved(self) -> Any:
+        self.make_room()
+        tables = [tuple(table.waiting()) for table in self._state[:2]] if self._state else []
+        return {"places": [place[:2] for place in self.places], "changes": tables}
+
+    def restore(self, saved: Any) -> None:
+        if isinstance(saved, list):
+            # Format 1 holds the events themselves.
+            for events in saved:
+                self.add(Events(**events | {"place": Place(*events["place"])}))
             return
-        counters, waiting = self._memory.counters, self._waiting()
-        old = self._rows[waiting], self.changes[waiting], self.amounts[waiting]
-        rows, changes, amounts = map(np.concatenate, zip(old, *self._unsorted, strict=True))
-        # A stable sort keeps simultaneous changes in the order of the calls, and is quick on the
-        # sorted runs that it is given here.
-        steps = changes[:, tiles.STEP]
-        order = np.argsort(rows * (steps.max(initial=0) + 1) + steps, kind="stable")
-        self._rows, self.changes, self.amounts = rows[order], changes[order], amounts[order]
-        edges = self._rows.searchsorted(np.arange(len(counters) + 1))
-        counters[:, tiles.NEXT_CHANGE], counters[:, tiles.LAST_CHANGE] = edges[:-1], edges[1:]
-        self._unsorted = []
+        for name in saved["places"]:
+            self._kind(Place(*name))
+        for changes in saved["changes"]:
+            self._append(_Changes(*changes))
 
-    def pending(self) -> list[Events]:
-        """Everything that is still to come, in a form that `add` takes back."""
-        self.sort()
-        waiting, found = self._waiting(), []
-        for (group, name), field in self._memory.layout.fields.items():
-            cells = self.changes[:, tiles.CELL] - field.offset
-            if len(own := np.flatnonzero(waiting & (cells >= 0) & (cells < field.size))):
-                steps, replaces = (self.changes[own, k] for k in (tiles.STEP, tiles.REPLACES))
-                parts = self._rows[own], steps, cells[own, None], self.amounts[own, None]
-                found.append(Events(Place(group, name), replaces > 0, *parts))
-        return found + self.on_host
+    def _append(self, changes: _Changes) -> None:
+        assert self._state is not None
+        self._state.unsorted.append(changes)
 
-    def _waiting(self) -> NDArray[np.bool_]:
-        cursors = self._memory.counters[self._rows, tiles.NEXT_CHANGE]
-        return np.asarray(np.arange(len(self._rows)) >= cursors)
-
-    def drop(self, rows: Integers) -> None:
-        self.sort()
-        counters = self._memory.counters
-        counters[rows, tiles.NEXT_CHANGE] = counters[rows, tiles.LAST_CHANGE]
-        kept = (events.take(np.flatnonzero(~np.isin(events.rows, rows))) for events in self.on_host)
-        self.on_host = [events for events in kept if len(events.rows)]
-
-    def make_host_changes(self, active: Integers, ends: Integers) -> Integers:
-        """Make those that are due in the active replicas; return when each must next stop."""
-        clocks, stops = np.full(len(ends), -1), ends.copy()
-        clocks[active] = self._memory.clocks[active]
-        for number, events in enumerate(self.on_host):
-            while len(due := np.flatnonzero(events.steps <= clocks[events.rows])):
-                # One event a replica at a time, as a later one may build on an earlier.
-                now = due[np.unique(events.rows[due], return_index=True)[1]]
-                change = events.take(now)
-                events = events.take(np.delete(np.arange(len(events.rows)), now))
-                self.on_host[number] = events
-                self._make(change)
-            np.minimum.at(stops, events.rows, events.steps)
-        self.on_host = [events for events in self.on_host if len(events.rows)]
-        return stops
-
-    def _make(self, events: Events) -> None:
-        memory, place = self._memory, events.place
-        selection = memory.select(place, events.rows, events.elements)
-        values = events.values
-        if not events.replaces.all():
-            values = values + np.where(events.replaces[:, None], 0, memory.read(place, selection))
-        if place.name in memory.plan.names.models[place.group].limits:
-            values = np.clip(values, *memory.bounds(place, selection))
-        memory.write(place, selection, values, f"The scheduled value of {place.symbol}")
+    def _kind(self, place: Place) -> int:
+        """On the first change of a place, make it one that the kernel can change."""
+        memory = self._memory
+        if self._state is None:
+            replicas = len(memory.all_rows)
+            self._state = _State(_Table.of([], replicas), _Table.of([], replicas), [])
+        if place not in self.places:
+            if place in memory.parameters:
+                shape = len(memory.all_rows), memory.size(*place[:2])
+                memory.changed_parameters.add(place)
+                memory.pinned.add(place)
+                memory.parameters[place] = np.broadcast_to(memory.parameters[place], shape).copy()
+            elif (
+                place.group in memory.wiring
+                and place.symbol in memory.plan.projections[place.group].shared
+            ):
+                memory.unshare(place)
+            self.places += (place,)
+        return self.places.index(place)

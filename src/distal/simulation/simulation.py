@@ -11,22 +11,21 @@ import numpy as np
 
 from distal import units
 from distal.compiler import FIRING_RATE, Plan
+from distal.compiler.layout import FAILED, RUNNING, STATUS
 from distal.equations import Place
 from distal.errors import ArgumentError, require_choice, suggest
-from distal.network import Network
-from distal.runtime import tiles
-from distal.simulation import checkpoint, failures, options
+from distal.network import Network, refuse_ambiguities
+from distal.simulation import access, checkpoint, failures, options
 from distal.simulation.arguments import Integers, one_each, pick_rows, table
 from distal.simulation.draws import Draws
 from distal.simulation.engine import Engine
 from distal.simulation.explanation import account
 from distal.simulation.initial import InitialValues
 from distal.simulation.memory import Memory
-from distal.simulation.players import Player
-from distal.simulation.recording import Record, element_axis, pick
 from distal.simulation.results import labelled, synapse_table
 from distal.simulation.run import Run, spiking_population
 from distal.simulation.schedule import Events
+from distal.simulation.selection import Record, element_axis, pick
 from distal.simulation.stream import Stream
 from distal.storage import merged
 
@@ -76,11 +75,14 @@ class Simulation:
                 "A Simulation needs a dl.Network with a population: net = dl.Network(); "
                 f"net.add('cells', model). It got {network!r}."
             )
+        refuse_ambiguities(network)
         require_choice(precision, ("float64", "float32"), "precision")
         threads, grid = options.check_threads(threads), options.check_step(network, dt)
         seed = secrets.randbits(32) if seed is None else options.check_seed(seed)
         identities, where = options.check_replicas(replicas), options.check_device(device)
-        memory = Memory(Plan(network, precision), grid, seed, identities, where)
+        memory = Memory(Plan(network, precision, grid.dt), grid, seed, identities, where)
+        for group in network.models:
+            access.check_parameters(memory, group)
         self._start(Engine(memory, threads), Counter(), {})
         self._initial.restore(memory, memory.all_rows)
         self.record(*options.listed(record))
@@ -130,18 +132,17 @@ class Simulation:
             progress: Called now and then with the fraction done, ending with 1.
 
         Raises:
-            NumericalError: If replicas turned non-finite. The others have finished by then.
+            NumericalError: If replicas turned non-finite or unstable. The others have finished by then.
         """
         memory, engine = self._memory, self._engine
         steps = memory.grid.steps(duration, "The duration")
         steps = one_each(steps, len(memory.identities), "The duration", "a replica")
-        status = memory.counters[:, tiles.STATUS]
+        status = memory.counters[:, STATUS]
         if status.any():
-            frozen = np.flatnonzero(status == tiles.FAILED)
-            frozen = failures.still_broken(memory, frozen) if len(frozen) else frozen
-            status[:], status[frozen] = tiles.RUNNING, tiles.FAILED
+            frozen = failures.still_broken(memory, np.flatnonzero(status == FAILED))
+            status[:], status[frozen] = RUNNING, FAILED
         run = Run(engine, lambda: engine.advance(memory.clocks + steps, until, progress))
-        if len(failed := np.flatnonzero(status == tiles.FAILED)):
+        if len(failed := np.flatnonzero(status == FAILED)):
             raise failures.report(memory, failed, run)
         return run
 
@@ -161,11 +162,11 @@ class Simulation:
         memory, (place, unit) = self._memory, self._find(name)
         if memory.plan.is_random(place.group, place.name):
             raise ArgumentError(f"{name} is drawn afresh in each step. Record it to see it.")
-        if memory.plan.reads_sums(place.group, place.name):
+        if memory.plan.summed and memory.plan.reads_sums(memory.plan.reading(*place[:2])):
             self._engine.update_sums()
         rows = pick_rows(replicas, len(memory.identities))
         elements = pick(memory, place, rows, neurons, synapses)
-        values = memory.read(place, memory.select(place, rows, elements))
+        values = access.read(memory, place, memory.select(place, rows, elements))
         values.flags.writeable = False
         return units.attach(values, unit)
 
@@ -185,7 +186,7 @@ class Simulation:
         shape = len(rows), self._width(place, elements)
         axes = "replica", element_axis(memory, place.group)
         values = table(units.magnitude(value, unit, what), shape, what, axes)
-        memory.write(place, memory.select(place, rows, elements), values, what)
+        access.write(memory, place, memory.select(place, rows, elements), values, what)
 
     def schedule(
         self,
@@ -211,7 +212,7 @@ class Simulation:
         values = units.magnitude(set if add is None else add, unit, what)
         # As in a write, the NaN that pads a replica's synapses may be given back.
         padded = place.group in memory.wiring and values.ndim == 2
-        memory.require_finite(values[~np.isnan(values)] if padded else values, what)
+        access.require_finite(memory, place, values[~np.isnan(values)] if padded else values, what)
         rows, steps = pick_rows(replicas, len(memory.identities)), memory.grid.steps(after, "after")
         if len(rows) == 1:
             lines = options.count_rows(neurons if synapses is None else synapses)
@@ -243,14 +244,14 @@ class Simulation:
             every: The time between frames. The default is every step.
         """
         memory, (place, unit) = self._memory, self._find(name, writing=True)
-        if not memory.is_plain(place):
+        is_bounded = place.name in memory.plan.names.models[place.group].limits
+        if place in memory.parameters or place.group in memory.wiring or is_bounded:
             raise ArgumentError(
                 f"{name} is a parameter, a synapse's or bounded, so it cannot be played into. "
                 "Declare a variable of the neuron as 'name : unit', or use schedule."
             )
         what, steps = f"The array for {name}", memory.grid.period(every)
-        frames, size = units.magnitude(values, unit, what), memory.size(place.group)
-        self._engine.players[place] = Player.starting_now(memory, size, frames, steps, what)
+        self._engine.players.start(place, units.magnitude(values, unit, what), steps, what)
 
     def record(self, *records: str | Record | Iterable[str | Record]) -> None:
         """Start more recorders, for example once the wiring shows which synapse to follow."""
@@ -278,7 +279,8 @@ class Simulation:
         ]
         rows = pick_rows(replicas, len(memory.identities))
         self._initial.restore(memory, rows, kept)
-        self._engine.drop_pending(rows)
+        for part in self._engine.parts.values():
+            part.reset(rows)
 
     def copy(self, *, seed: int | None = None) -> "Simulation":
         """An independent branch. With a `seed`, its noise and task draws are new from here on.
@@ -288,11 +290,10 @@ class Simulation:
         self.flush()
         branch = copy.deepcopy(self, {id(self._engine.stream): None})
         if self._engine.stream:
-            for began in branch._engine.recorders.spiking.values():
+            for began in branch._engine.recorders.spikes.began.values():
                 np.maximum(began, self._memory.clocks, out=began)
         if seed is not None:
             branch._memory.seed = options.check_seed(seed)
-        branch._engine.adopt()
         return branch
 
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
@@ -357,7 +358,7 @@ class Simulation:
         """Columns `replica`, `neuron`, `step` and `time` (seconds), by replica and then time."""
         recorders, stream = self._engine.recorders, self._engine.stream
         name = spiking_population(self._memory, name)
-        spikes = stream.spikes(name) if stream else recorders.spikes(name, recorders.logged())
+        spikes = stream.spikes(name) if stream else recorders.spikes.of(name)
         return spikes.table(self._memory.grid)
 
     def synapses(self, name: str) -> "pd.DataFrame":
@@ -373,9 +374,9 @@ class Simulation:
         latest = labelled(self._memory, self._engine.recorders, everyone)
         return merged([*stream.written(), latest]) if stream else latest
 
-    def explain(self) -> str:
-        """The method of each model, the memory needed, and where the generated source is."""
-        return account(self._engine)
+    def explain(self, *, ir: bool = False) -> str:
+        """The method of each model and the memory needed; with `ir`, also the kernel's code."""
+        return account(self._engine, ir)
 
     def _find(self, name: str, *, writing: bool = False) -> tuple[Place, units.Unit]:
         models = self._memory.plan.names.models

@@ -20,8 +20,9 @@ import numpy as np
 from distal.errors import ArgumentError, StorageError
 from distal.simulation.arguments import MAX_STEPS, Integers
 from distal.simulation.memory import Memory
-from distal.simulation.recording import Recorders, Spikes
+from distal.simulation.recording import Recorders
 from distal.simulation.results import labelled
+from distal.simulation.spike_log import Spikes
 from distal.storage import chain, claims, exits, next_name, read_parts, write_results
 
 if TYPE_CHECKING:
@@ -110,7 +111,7 @@ class Stream:
         """The steps at which the replicas' buffers are full. They wait there for each other."""
         self._begin_round()
         full = (self._memory.clocks >= self._saved_until + self._window())[active].all()
-        if full or 16 * sum(self._recorders.marks()) > BUFFER_BYTES // 4:
+        if full or 16 * sum(self._recorders.spikes.marks()) > BUFFER_BYTES // 4:
             self.flush()
             self._spilled = True
             # A tree refers to itself, and Python would let many of them pile up.
@@ -144,8 +145,7 @@ class Stream:
             write_results(labelled(memory, recorders, chosen), self.folder / name)
             self.last, self.parts = name, self.parts + 1
             self._saved_until[chosen] = memory.clocks[chosen]
-            for log in recorders.logs:
-                log.count[0] = 0
+            recorders.spikes.clear()
             for recorder in recorders.samplers:
                 recorder.clear(chosen)
         self._saved_at, self._spilled = time.monotonic(), False
@@ -155,7 +155,7 @@ class Stream:
 
     def spikes(self, group: str, start: int = 0) -> Spikes:
         """Those in the parts from `start` on, and those still in memory."""
-        latest, found = self._recorders.spikes(group, self._recorders.logged()), []
+        latest, found = self._recorders.spikes.of(group), []
         for node in (part.children[group] for part in self.written(start)):
             if "spikes" in node:
                 steps = self._memory.grid.steps_in(node["spikes"].values, "A streamed spike")

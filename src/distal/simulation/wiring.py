@@ -1,15 +1,19 @@
 """Draws a projection's synapses for each replica, and indexes them for the kernel."""
 
-from functools import cached_property
-from typing import NamedTuple
+from collections.abc import Callable
+from functools import cache, cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from distal import ir
+from distal.codegen import Kernel, Table, load_kernel
 from distal.errors import ArgumentError
 from distal.network import PairTable, PairText, Projection
 from distal.runtime.philox import stream_key
 from distal.simulation.arguments import Grid, Integers
+from distal.simulation.buffers import frozen
 from distal.units import Floats
 
 Indices = NDArray[np.uint32]
@@ -29,11 +33,11 @@ class Tables(NamedTuple):
 
 def _stacked(lines: list[Indices]) -> Indices:
     if len(lines) == 1:
-        return lines[0][None]
+        return frozen(lines[0][None])
     result = np.zeros((len(lines), max(map(len, lines))), dtype=np.uint32)
     for row, line in zip(result, lines, strict=True):
         row[: len(line)] = line
-    return result
+    return frozen(result)
 
 
 def _stored_order(pre: Indices, delays: Indices | None) -> Integers:
@@ -114,27 +118,21 @@ class Wiring:
 
     @cached_property
     def incoming(self) -> Indices:
-        from scipy.sparse import csr_array
-
-        lines, size = [], self._projection.target.population.size
-        for starts, targets in zip(self.tables.starts, self._target_lines(), strict=True):
-            # Transposing is a counting sort, whose time grows only in proportion to the synapses.
-            parts = (
-                np.arange(len(targets), dtype=np.int32),
-                targets.view(np.int32),
-                starts.view(np.int32),
-            )
-            by_target = csr_array(parts, shape=(len(starts) - 1, size)).tocsc()
-            pairs = np.stack([by_target.data, by_target.indices], axis=1, dtype=np.int32)
-            lines.append(pairs.ravel().view(np.uint32))
-        return _stacked(lines)
+        """For each target in turn, its synapses in order, each followed by its source."""
+        starts, targets = self.tables[:2]
+        pairs = np.zeros((len(starts), 2 * self.capacity), np.uint32)
+        given = {"starts": starts, "targets": targets, "next": self.incoming_starts.copy()}
+        table = Table((kernel := _transposer()).slots)
+        table.fill(given | {"pairs": pairs})
+        kernel.run(table.address)
+        return frozen(pairs)
 
     @cached_property
-    def cells(self) -> dict[str, Integers]:
+    def cells(self) -> tuple[Integers, ...]:
         """The sources, the targets, and the cells among both that skip themselves."""
         ends = self._projection.ends
-        skipped = ends.sources[ends.own < len(ends.targets)]
-        return {"source_cells": ends.sources, "target_cells": ends.targets, "own_cells": skipped}
+        listed = ends.sources, ends.targets, ends.own_cells
+        return tuple(frozen(cells.astype(np.int64)) for cells in listed)
 
     def _draw(
         self, bits: np.random.Philox
@@ -188,3 +186,35 @@ class Wiring:
     def _target_lines(self) -> list[Indices]:
         starts, targets = self.tables[:2]
         return [line[:count] for line, count in zip(targets, starts[:, -1], strict=True)]
+
+
+ROLES: dict[str, Callable[[Wiring], Any]] = {
+    "starts": lambda wiring: wiring.tables.starts,
+    "targets": lambda wiring: wiring.tables.targets,
+    "delays": lambda wiring: wiring.tables.delays,
+    "sources": lambda wiring: wiring.sources,
+    "incoming": lambda wiring: wiring.incoming,
+    "incoming starts": lambda wiring: wiring.incoming_starts,
+    "source cells": lambda wiring: wiring.cells[0],
+    "target cells": lambda wiring: wiring.cells[1],
+    "own cells": lambda wiring: wiring.cells[2],
+}
+"""The buffers that kernels can ask for."""
+
+
+@cache
+def _transposer() -> Kernel:
+    """A counting sort, whose time grows only in proportion to the synapses."""
+    with ir.define("transpose") as function, ir.loop(0, ir.length("starts")) as line:
+        starts, targets, following, pairs = (
+            ir.entry(name, ir.INT32, line) for name in ("starts", "targets", "next", "pairs")
+        )
+        with ir.loop(0, ir.length("starts", 1) - 1) as pre:
+            first, last = (ir.convert(starts[pre + k], ir.INT) for k in (0, 1))
+            with ir.loop(first, last) as synapse:
+                post = ir.convert(targets[synapse], ir.INT)
+                place = ir.convert(following[post], ir.INT)
+                following[post] += 1
+                pairs[2 * place] = ir.convert(synapse, ir.INT32)
+                pairs[2 * place + 1] = ir.convert(pre, ir.INT32)
+    return load_kernel([function])

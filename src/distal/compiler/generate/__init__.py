@@ -1,0 +1,1 @@
+"""From a plan's phases and statements to IR."""
