@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from distal.codegen import arrays
+from distal.simulation import wiring
 from distal.simulation.options import default_device
 from emulated_card import EmulatedCard
 from watching import check_addresses
@@ -45,6 +47,9 @@ def checked_addresses(monkeypatch):
     """Every access of a CPU's kernels must lie within the array that it is meant for."""
     tally = check_addresses(monkeypatch)
     yield tally
+    # These remember kernels that would go on calling the check.
+    arrays._kernel.cache_clear()
+    wiring._transposer.cache_clear()
     assert tally[1] == 0
 
 

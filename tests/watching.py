@@ -77,8 +77,9 @@ def _checker():
 
 def check_addresses(monkeypatch):
     """From now on. Returns the counts of sound accesses and of stray ones."""
-    kernel, tally, tables = _checker(), np.zeros(2, np.int64), []
+    kernel, tally, kept = _checker(), np.zeros(2, np.int64), []
     own, arrays = Table(kernel.slots), np.zeros((256, 2), np.int64)
+    kept.append(own)
     own.fill({"arrays": arrays, "tally": tally})
     callee, places = Callee(kernel.address, own.address), {}
     plain_put, plain_fill = Table.put, Table.fill
@@ -88,7 +89,7 @@ def check_addresses(monkeypatch):
             # The array is kept, so that no other comes to lie where it is listed.
             place = places.setdefault(name, len(places))
             arrays[place] = np.lib.array_utils.byte_bounds(given)
-            tables.append(given)
+            kept.append(given)
         plain_put(table, name, given)
 
     class WithWatch(dict):

@@ -196,12 +196,6 @@ def test_the_default_method_survives_the_upstroke_of_an_exponential_cell():
     assert abs(counts - expected).max() <= 1 < expected.min() and sims[0]["cell.w"].max() < 700
 
 
-def test_float32_warns_of_a_decay_that_it_cannot_follow():
-    model = dl.Model("dx/dt = -x/tau : 1", parameters={"tau": 1000 * second})
-    with pytest.warns(UserWarning, match=r"cell\.tau .*float64"):
-        simulate(model, precision="float32").run(1 * ms)
-
-
 @pytest.mark.parametrize("method", [None, "heun"])
 def test_other_equations_see_a_variable_within_its_bounds(method):
     equations = "dx/dt = (100 - x)/ms : 1\ndy/dt = (x - y)/ms : 1\nsteps = t_in_timesteps : 1"

@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 
 import distal as dl
+from distal import ir
+from distal.codegen import Table, load_kernel
 from distal.units import ms, second
 from interpreter import Cells, Synapses, expression
 
@@ -65,7 +67,7 @@ def random_synapses(generator, source, target):
 
 
 @pytest.mark.parametrize("seed", range(6))
-def test_the_compiler_equals_a_numpy_interpreter(seed):
+def test_the_compiler_equals_a_numpy_interpreter(seed, checked_addresses):
     generator, net, cells, links = np.random.default_rng(seed), dl.Network(), {}, {}
     for name in "abc":
         size = int(generator.integers(1, 40 if seed % 2 else 8))
@@ -92,6 +94,17 @@ def test_the_compiler_equals_a_numpy_interpreter(seed):
         for variable in net.models[name].variables:
             found = sim[f"{name}.{variable}"][2]
             np.testing.assert_allclose(found, plain.state[variable], atol=1e-8, err_msg=variable)
+
+
+def test_an_access_outside_its_array_is_counted(checked_addresses):
+    with ir.define("stray") as function, ir.loop(0, 12, "lanes", padding=8) as k:
+        ir.buffer("y", ir.FLOAT64)[k] = ir.buffer("x", ir.FLOAT64)[k]
+    kernel = load_kernel([function])
+    table = Table(kernel.slots)
+    table.fill({"x": np.zeros(16)[:12], "y": np.zeros(16)})
+    kernel.run(table.address)
+    assert checked_addresses.tolist() == [3, 1]
+    checked_addresses[1] = 0
 
 
 def random_rule(generator):

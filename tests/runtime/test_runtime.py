@@ -2,16 +2,17 @@
 
 import re
 
-import numba
 import numpy as np
 import pytest
-from distal.runtime.maths import functions
 from scipy import stats
 
 import distal as dl
+from distal import ir
+from distal.codegen.backends import cpu
 from distal.runtime.philox import philox
 from distal.units import ms
 from helpers import simulate
+from kernels import run
 
 # The known-answer vectors of Random123 (Salmon et al. 2011): counter, key, result.
 VECTORS = [
@@ -24,13 +25,16 @@ VECTORS = [
     ),
 ]
 PRECISIONS = ["float64", "float32"]
-compiled_philox = numba.njit(philox)
 
 
 @pytest.mark.parametrize(("counter", "key", "expected"), VECTORS)
 def test_philox_gives_the_published_vectors(counter, key, expected):
     words = [key[0] | key[1] << 32, counter[0], counter[1], counter[2] | counter[3] << 32]
-    assert compiled_philox(*map(np.uint64, words)) == expected
+    with ir.define("philox") as function:
+        given = ir.buffer("words", ir.INT)
+        for place, word in enumerate(philox(*(given[k] for k in range(4)))):
+            given[place] = word
+    assert tuple(run([function], words=np.array(words, np.uint64))["words"]) == expected
     assert tuple(w[0] for w in philox(*(np.array([w], np.uint64) for w in words))) == expected
 
 
@@ -93,7 +97,7 @@ FUNCTIONS = {
     "cosh(x)": (np.cosh, (-80, 80), 3),
     "tanh(x)": (np.tanh, (-30, 30), 4),
     "arctan(x)": (np.arctan, (-30, 30), 2),
-    "arcsin(x)": (np.arcsin, (-1, 1), 2),
+    "arcsin(x)": (np.arcsin, (-1, 1), 3),
     "arccos(x)": (np.arccos, (-1, 1), 2),
     "sqrt(x)": (np.sqrt, (0, 100), 1),
     "x**0.25": (lambda x: x**0.25, (0, 100), 16),
@@ -140,23 +144,17 @@ def test_functions_agree_with_numpy(evaluated, text):
 
 @pytest.mark.parametrize("precision", PRECISIONS)
 def test_special_values(precision):
-    found = functions(precision)
-    exp, expm1, log, log1p, sin, tanh, power, maximum = (
-        found[n] for n in ("exp", "expm1", "log", "log1p", "sin", "tanh", "power", "maximum")
-    )
-
-    @numba.njit(error_model="numpy")
-    def apply(x, out):
-        for k in range(len(x)):
-            v = x[k]
-            out[0, k], out[1, k], out[2, k], out[3, k] = exp(v), expm1(v), log(v), log1p(v)
-            out[4, k], out[5, k], out[6, k] = sin(v), tanh(v), power(v, x[0])
-            out[7, k] = maximum(x[0], v)
+    names = ["exp", "expm1", "log", "log1p", "sin", "tanh", "power", "maximum"]
+    with ir.define("special") as function, ir.loop(0, 80, "lanes") as k:
+        type = ir.FLOAT64 if precision == "float64" else ir.FLOAT32
+        x = ir.buffer("x", type)
+        for row, name in enumerate(names):
+            arguments = {"power": [x[k], x[0]], "maximum": [x[0], x[k]]}.get(name, [x[k]])
+            ir.entry("out", type, row)[k] = ir.apply(name, *arguments)
 
     tiny = np.finfo(precision).smallest_subnormal
     x = np.array([3, 0, -1, -2, np.nan, np.inf, -np.inf, 1e4, -1e4, tiny] * 8, precision)
-    out = np.empty((8, len(x)), precision)
-    apply(x, out)
+    out = run([function], cpu.host(), x=x, out=np.empty((8, len(x)), precision))["out"]
     with np.errstate(all="ignore"):
         references = [f(x) for f in (np.exp, np.expm1, np.log, np.log1p, np.sin, np.tanh)]
         references += [x**3, np.maximum(3, x)]

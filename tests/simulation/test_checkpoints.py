@@ -282,7 +282,9 @@ def test_files_of_format_1_still_open_whole():
     arrival, rewarded, _, _, results = go_on(dl.Simulation.load(FORMATS / "checkpoint-1.zip"))
     assert arrival == [0.006] * 3 and rewarded
     stored = dl.storage.read_results(FORMATS / "results-1.nc")
-    xr.testing.assert_allclose(stored["cells"].dataset, results["cells"].dataset, rtol=1e-9)
-    xr.testing.assert_allclose(stored["loop"].dataset, results["loop"].dataset, rtol=1e-9)
+    np.testing.assert_array_equal(*(tree["cells"]["v"][:, :30] for tree in (stored, results)))
+    # That release took the dopamine's mean over a step from its two ends, and not exactly.
+    xr.testing.assert_allclose(stored["cells"].dataset, results["cells"].dataset, rtol=1e-7)
+    xr.testing.assert_allclose(stored["loop"].dataset, results["loop"].dataset, rtol=1e-7)
     streamed = dl.storage.read_results(FORMATS / "stream-1")
     np.testing.assert_array_equal(streamed["cell"]["x"][0, :, 0], [1, 2, 3, 4])

@@ -1,8 +1,6 @@
 """Replica k is the same bit for bit, whatever else is going on."""
 
-import os
 import signal
-import subprocess
 import sys
 import threading
 
@@ -11,7 +9,10 @@ import pytest
 
 import distal as dl
 import shipped
+from distal.codegen import kernels
+from distal.codegen.passes import outline
 from distal.units import Hz, cm2, ms, mV, pA, second, uA, uM
+from kernels import whole_unit
 
 
 def circuit():
@@ -136,72 +137,17 @@ def test_progress_reaches_one_and_ctrl_c_loses_nothing():
     assert fingerprint(sim, 7) == fingerprint(unbroken, 7)
 
 
-SWEEP = """
-import sys, numpy as np, distal as dl
-from distal.units import ms
-from numba.core import event
-net = dl.Network()
-net.add("cell", dl.Model("dx/dt = -x**3/ms + sigma*xi/sqrt(ms) : 1", parameters={"sigma": 1}))
-sigmas, ids = np.linspace(0.1, 1, 100).repeat(10), np.tile(np.arange(10), 100)
-def finals(members):
-    sim = dl.Simulation(net, dt=0.01 * ms, seed=4, replicas=ids[members])
-    sim["cell.sigma"] = sigmas[members, None]
-    sim.run(2 * ms)
-    return sim["cell.x"][:, 0]
-with event.install_recorder("numba:compile") as compiles:
-    together = finals(slice(None))
-    assert all(finals([k]) == together[k] for k in (0, 537, 999))
-names = [e.data["dispatcher"].__name__ for _, e in compiles.buffer if e.is_start]
-print(names.count("advance"), together.tobytes().hex())
-"""
-
-
-def sweep_in_new_processes(cache, count=1, prelude="", **environment):
-    """For each process, how many kernels it compiled and its results."""
-    env = os.environ | {"DISTAL_CACHE_DIR": str(cache)} | environment
-    command = [sys.executable, "-c", prelude + SWEEP]
-    jobs = [
-        subprocess.Popen(command, env=env, stdout=subprocess.PIPE, text=True) for _ in range(count)
-    ]
-    outputs = [job.communicate()[0].split() for job in jobs]
-    assert [job.returncode for job in jobs] == [0] * count
-    return [int(compiled) for compiled, _ in outputs], {values for _, values in outputs}
-
-
-def test_the_cache_under_a_crowd_read_only_and_unusable(tmp_path):
-    compiled, values = sweep_in_new_processes(tmp_path / "cache", 16)
-    assert max(compiled) == 1 and len(values) == 1
-    assert len(list(tmp_path.glob("cache/*/*.py"))) == 1
-    assert sweep_in_new_processes(tmp_path / "cache") == ([0], values)
-    # Root ignores permissions, so the refusal comes from an audit hook.
-    read_only = (
-        "import os, sys\n"
-        "cache = os.environ['DISTAL_CACHE_DIR']\n"
-        "def refuse(event, arguments):\n"
-        "    if event == 'os.mkdir' and str(arguments[0]).startswith(cache):\n"
-        "        raise PermissionError(arguments[0])\n"
-        "sys.addaudithook(refuse)\n"
-    )
-    assert sweep_in_new_processes(tmp_path / "cache", prelude=read_only) == ([0], values)
-    (tmp_path / "file").touch()
-    assert sweep_in_new_processes(tmp_path / "file" / "cache") == ([1], values)
-    # Plain code for the oldest processors gives the same bits as this machine's vectors.
-    generic = sweep_in_new_processes(tmp_path / "cache", NUMBA_CPU_NAME="generic")
-    assert generic == ([1], values)
-
-
 @pytest.mark.parametrize("size", [3, 20])
-def test_code_that_is_shared_does_what_it_would_in_place(size, monkeypatch):
-    def voltages():
+def test_code_that_is_shared_does_what_it_would_in_place(size, monkeypatch, tmp_path):
+    def voltages(least_saved):
+        monkeypatch.setenv("DISTAL_CACHE_DIR", str(tmp_path / str(least_saved)))
+        monkeypatch.setattr(kernels, "_loaded", {})
+        monkeypatch.setattr(sys.modules[outline.__module__], "_LEAST_NODES_SAVED", least_saved)
         sim = dl.Simulation(shipped.ring(5, size), dt=0.1 * ms, seed=1, replicas=3)
         sim.run(30 * ms)
-        source = sim._engine.build().program.source
-        return source, np.hstack([sim[f"p{k}.v"].m for k in range(5)])
+        functions = len(outline(whole_unit(shipped.ring(5, size), "cpu")[0]))
+        return functions, np.hstack([sim[f"p{k}.v"].m for k in range(5)])
 
-    monkeypatch.setattr("distal.compiler.writer.Writer.most_populations_in_place", 0)
-    shared = voltages()
-    monkeypatch.undo()
-    monkeypatch.setattr("distal.compiler.writer._MOST_PROJECTIONS_IN_PLACE", 5)
-    in_place = voltages()
-    assert "shared_" in shared[0] and ("shared_" not in in_place[0])
+    shared, in_place = voltages(1), voltages(10**9)
+    assert shared[0] > in_place[0]
     np.testing.assert_array_equal(shared[1], in_place[1])

@@ -30,6 +30,7 @@ _FOLDED = {
     "modulo": operator.mod,
 }
 _RIGHT_IDENTITIES = {"add": 0, "subtract": 0, "multiply": 1, "divide": 1, "or": 0, "xor": 0}
+_RIGHT_IDENTITIES |= {"shift_left": 0, "shift_right": 0}
 
 
 class Node:

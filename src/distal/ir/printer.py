@@ -1,20 +1,40 @@
 """Shows IR as text, for people and for the key of the cache. Nothing reads the text back."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from distal.ir.nodes import Function, Node, Unit
+from distal.ir.nodes import ALLOCATIONS, EFFECTS, Function, Node, Unit, walk
 
 _INFIX = {"add": "+", "subtract": "-", "multiply": "*", "divide": "/", "modulo": "%"}
 _INFIX |= {"and": "&", "or": "|", "xor": "^", "shift_left": "<<", "shift_right": ">>"}
 _INFIX |= {"less": "<", "at_most": "<=", "equal": "=="}
+_LONGEST_PART = 60
 
 
-def show(unit: Unit) -> str:
-    return "\n\n".join("\n".join(_Printer().function(function)) for function in unit)
+def show(unit: Unit, *, folded: bool = False) -> str:
+    """With `folded`, a value that is used once is written where it is used, and its type is not."""
+    texts = ("\n".join(_Printer(_used_once(f) if folded else set()).function(f)) for f in unit)
+    return "\n\n".join(texts)
+
+
+def _used_once(function: Function) -> set[Node]:
+    """The values whose one use stands in the same body, with no effect in between."""
+    uses = Counter(arg for node in walk(function.body) for arg in node.args)
+    found: set[Node] = set()
+    for body in [function.body, *(node.body for node in walk(function.body) if node.body)]:
+        recent: set[Node] = set()
+        for node in body:
+            found |= recent.intersection(node.args)
+            if node.body is not None or node.op in EFFECTS:
+                recent = set()
+            elif uses[node] == 1 and node.op not in ALLOCATIONS and _label(node) == "x":
+                recent.add(node)
+    return found
 
 
 class _Printer:
-    def __init__(self) -> None:
+    def __init__(self, foldable: set[Node]) -> None:
+        self._foldable = foldable
         self._names: dict[Node, str] = {}
         self._taken: dict[str, int] = {}
 
@@ -25,16 +45,25 @@ class _Printer:
 
     def _body(self, body: Sequence[Node], indent: str) -> Iterator[str]:
         for node in body:
-            args = [
-                repr(arg.detail) if arg.op == "constant" else self._names[arg] for arg in node.args
-            ]
+            args = [self._argument(node, arg) for arg in node.args]
             if node.body is not None:
                 yield f"{indent}{self._heading(node, args)}:"
                 yield from self._body(node.body, indent + "  ")
             elif node.type.kind == "void":
                 yield indent + _statement(node, args)
+            elif node in self._foldable and len(value := _value(node, args)) <= _LONGEST_PART:
+                self._names[node] = value
             else:
-                yield f"{indent}{self._name(node, _label(node))}: {node.type} = {_value(node, args)}"
+                self._foldable.discard(node)
+                name = self._name(node, _label(node))
+                yield f"{indent}{name}: {node.type} = {_value(node, args)}"
+
+    def _argument(self, user: Node, node: Node) -> str:
+        if node.op == "constant":
+            return repr(bool(node.detail) if node.type.kind == "bool" else node.detail)
+        is_operation = node in self._foldable and node.op in (*_INFIX, "select")
+        is_operand = user.op in (*_INFIX, "select")
+        return f"({self._names[node]})" if is_operation and is_operand else self._names[node]
 
     def _heading(self, node: Node, args: list[str]) -> str:
         if node.op == "loop":
@@ -48,6 +77,7 @@ class _Printer:
         return " ".join(filter(None, [node.op, *args, node.detail]))
 
     def _name(self, node: Node, label: str) -> str:
+        label = label.replace(" ", "_")
         number = self._taken[label] = self._taken.get(label, 0) + 1
         if label in ("x", "i"):
             self._names[node] = f"{label}{number}"
@@ -83,6 +113,10 @@ def _value(node: Node, args: list[str]) -> str:
         return f"{args[0]}[{args[1]}]"
     if node.op == "select":
         return f"{args[1]} if {args[0]} else {args[2]}"
+    if node.op == "get":
+        return args[0]
+    if node.op in ("convert", "reinterpret"):
+        return f"{node.op}({args[0]}, {node.type})"
     if node.op == "part":
         return f"{args[0]} + {args[1]} bytes"
     if node.op == "table":

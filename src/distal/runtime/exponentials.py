@@ -76,8 +76,10 @@ def bernoulli_given(x: Node, exp_x: Node) -> Node:
 def bernoulli_slope(x: Node) -> Node:
     series = [(2 * k + 2) * term for k, term in enumerate(_BERNOULLI_SERIES)]
     near_zero = fma(x, polynomial(x * x, series), -0.5)
-    value = bernoulli(x)
-    return select(abs(x) < 0.25, near_zero, value * ((1 - value) / x - 1))
+    # Worked out at |x|, where nothing cancels, and reflected by B(-x) = B(x) + x.
+    value = bernoulli(abs(x))
+    slope = value * ((1 - value) / abs(x) - 1)
+    return select(abs(x) < 0.25, near_zero, select(x < 0, -1 - slope, slope))
 
 
 def tanh(x: Node) -> Node:

@@ -35,5 +35,6 @@ def account(engine: Engine, with_ir: bool) -> str:
         f"kernel: {memory.kernels.digest}",
     ]
     if with_ir:
-        lines += ["", ir.show([prune(each) for each in memory.kernels.whole_unit(engine.hooks())])]
+        unit = [prune(function) for function in memory.kernels.whole_unit(engine.hooks())]
+        lines += ["", ir.show(unit, folded=True)]
     return "\n".join(lines)

@@ -55,7 +55,9 @@ class Cpu:
 
     def machine(self) -> Any:
         start_llvm()
-        return llvm.Target.from_triple(self.triple).create_target_machine(
+        # LLVM's loader is made for ELF, so on Windows too the code is kept in that format.
+        triple = f"{self.triple}-elf" if "windows" in self.triple else self.triple
+        return llvm.Target.from_triple(triple).create_target_machine(
             self.name, self.features, opt=2, reloc="pic", codemodel="small", jit=True
         )
 

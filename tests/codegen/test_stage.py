@@ -1,0 +1,27 @@
+import numpy as np
+import pytest
+
+from distal import ir
+from distal.codegen.passes import prune, stage
+from kernels import nodes, run
+
+
+def chain(depth):
+    """It stores over its input, and needs the old value at the very end."""
+    with ir.define("f") as function, ir.loop(0, 640, "lanes", padding=64) as k:
+        x, y = (ir.buffer(name, ir.FLOAT64) for name in "xy")
+        value = old = x[k]
+        for _ in range(depth):
+            value = ir.apply("exp", -value)
+        x[k] = value
+        y[k] = value * old + x[k]
+    return function
+
+
+@pytest.mark.parametrize(("depth", "loops"), [(0, 1), (1, 2), (2, 3), (5, 1)])
+def test_a_loop_is_cut_after_each_round_unless_there_are_many(depth, loops):
+    staged = prune(stage(chain(depth)))
+    assert sum(loop.detail.kind == "lanes" for loop in nodes(staged.body, "loop")) == loops
+    assert len(nodes(staged.body, "apply")) == depth
+    given = {"x": np.linspace(0, 3, 640), "y": np.zeros(640)}
+    np.testing.assert_equal(run([staged], **given), run([chain(depth)], **given))

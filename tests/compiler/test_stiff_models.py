@@ -1,0 +1,197 @@
+"""The default method on stiff and coupled equations, beside SciPy's Radau."""
+
+import re
+
+import numpy as np
+import pytest
+from scipy.integrate import solve_ivp
+
+import distal as dl
+from distal.units import ms, mV, nS, second
+from helpers import simulate
+
+NAMESPACE = {"exp": np.exp, "tanh": np.tanh, "sin": np.sin, "ms": 1}
+
+
+def speed(generator, slowest=0.05, fastest=500):
+    """Per ms, where the step is 0.1 ms."""
+    return float(f"{np.exp(generator.uniform(np.log(slowest), np.log(fastest))):.3g}")
+
+
+def markov_channel(generator):
+    states = [f"s{k}" for k in range(generator.integers(3, 6))]
+    rates = dict.fromkeys(states, "0") | {"v": "(30*sin(t/ms) - v)/3"}
+    for k, state in enumerate(states[1:], start=1):
+        other = states[generator.integers(k)]
+        there, back = (f"{speed(generator)}*exp(v/{generator.integers(20, 60)})" for _ in range(2))
+        flux = f"({there}*{other} - {back.replace('(v', '(-v')}*{state})"
+        rates[state] += f" + {flux}"
+        rates[other] += f" - {flux}"
+    return rates, dict.fromkeys(rates, 0) | {"s0": 1}, states
+
+
+def calcium_buffers(generator):
+    rates, total = {"ca": "0"}, ["ca"]
+    for k in range(generator.integers(1, 4)):
+        flux = (
+            f"({speed(generator)}*ca*({generator.integers(1, 9)} - b{k}) - {speed(generator)}*b{k})"
+        )
+        rates |= {"ca": f"{rates['ca']} - {flux}", f"b{k}": flux}
+    rates |= {"ca": rates["ca"] + " - ca/(0.5 + ca)", "store": "ca/(0.5 + ca)"}
+    total = list(rates)
+    return rates, dict.fromkeys(rates, 0) | {"ca": 5}, total
+
+
+def compartments(generator):
+    names = [f"v{k}" for k in range(generator.integers(2, 5))]
+    rates = {v: f"{generator.uniform(0, 2):.2f}*sin(t/ms) - 0.3*{v} - 0.2*{v}**3" for v in names}
+    for k, v in enumerate(names[1:], start=1):
+        parent, conductance = names[generator.integers(k)], speed(generator)
+        rates[v] += f" + {conductance}*({parent} - {v})"
+        rates[parent] += f" + {conductance * generator.uniform(0.2, 2):.3g}*({v} - {parent})"
+    return rates, {v: generator.uniform(-1, 1) for v in names}, []
+
+
+def gated_membrane(generator):
+    """Fast and slow gates, and a conductance that is not linear in the voltage."""
+    rates = {"v": f"2*sin(t/ms) - 0.2*v - {speed(generator, 0.1, 50)}*v/(1 + exp(-v))"}
+    for k in range(generator.integers(1, 4)):
+        rates["v"] += f" - {speed(generator, 0.1, 20)}*m{k}**2*(v + 1)"
+        rates[f"m{k}"] = f"{speed(generator)}*(1/(1 + exp(-2*v)) - m{k})"
+    return rates, dict.fromkeys(rates, 0.3), []
+
+
+def conductances(generator):
+    """Each equation is linear in its own variable."""
+    rates = {"v": "-0.1*v + g*(1 - v) - h*(v + 0.5)"}
+    rates |= {"g": f"{speed(generator)}*(1 + sin(t/ms) - g)", "h": f"{speed(generator)}*(g*v - h)"}
+    return rates, {"v": 0, "g": generator.uniform(0, 5), "h": 0}, []
+
+
+def model_of(rates, start):
+    return dl.Model(
+        "\n".join(f"d{k}/dt = ({rate})/ms : 1" for k, rate in rates.items()), initial=start
+    )
+
+
+def radau(rates, start, times):
+    code = compile(f"[{', '.join(rates.values())}]", "rates", "eval")
+
+    def slopes(t, values):
+        return eval(code, NAMESPACE | {"t": t} | dict(zip(rates, values, strict=True)))
+
+    first = [start[name] for name in rates]
+    return solve_ivp(slopes, (0, times[-1]), first, "Radau", times, rtol=1e-8, atol=1e-10).y
+
+
+def trajectory(rates, start, dt):
+    """Each ms, for 10."""
+    record = [dl.Record(f"cell.{name}", every=1 * ms) for name in rates]
+    sim = simulate(model_of(rates, start), dt=dt * ms, record=record)
+    sim.run(10 * ms)
+    cell = sim.results()["cell"]
+    return np.stack([cell[name].values.ravel() for name in rates])
+
+
+FAMILIES = [markov_channel, calcium_buffers, compartments, gated_membrane, conductances]
+
+
+def errors(family, seed):
+    """Beside each variable's largest value, at steps of 0.1 and 0.0125 ms; and the total's drift."""
+    rates, start, conserved = family(np.random.default_rng(seed))
+    expected = radau(rates, start, np.arange(1.0, 11))
+    scale = np.maximum(abs(expected).max(axis=1, keepdims=True), 1e-3)
+    coarse, fine = (trajectory(rates, start, dt) for dt in (0.1, 0.0125))
+    total = sum(
+        values - start[k] for k, values in zip(rates, coarse, strict=True) if k in conserved
+    )
+    return [(abs(found - expected) / scale).max() for found in (coarse, fine)], np.max(abs(total))
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("family", FAMILIES)
+def test_random_stiff_models_follow_radau_and_keep_their_totals(family, seed):
+    (coarse, fine), drift = errors(family, seed)
+    assert coarse < 0.02 and fine < 1e-3 and drift < 1e-10
+
+
+def test_an_explicit_method_fails_on_such_a_model():
+    rates, start, _ = markov_channel(np.random.default_rng(0))
+    with pytest.raises(dl.NumericalError):
+        simulate(model_of(rates, start).replace(method="heun")).run(100 * ms)
+
+
+@pytest.mark.parametrize("tau", [0.01, 0.05, 0.2, 2])
+@pytest.mark.parametrize("leak", ["0", "1e-9*v**2"])
+def test_a_fast_conductance_delivers_its_charge(tau, leak):
+    text = f"dv/dt = (g*(1 - v) - {leak})/ms : 1\ndg/dt = -g/({tau}*ms) : 1"
+    sim = simulate(dl.Model(text, initial={"g": 0.1 / tau}))
+    sim.run(40 * ms)
+    assert sim["cell.v"].item() == pytest.approx(1 - np.exp(-0.1), rel=2e-3)
+
+
+def test_a_summed_conductance_delivers_its_charge():
+    net = dl.Network()
+    source = net.add("source", dl.Model("dg/dt = -g/(0.05*ms) : 1", initial={"g": 2}))
+    cell = net.add("cell", dl.Model("dq/dt = total/ms : 1\ntotal : 1"))
+    net.connect("link", source, cell, dl.Synapse("total_post = g_pre : 1 (summed)"), dl.OneToOne())
+    sim = dl.Simulation(net, dt=0.1 * ms)
+    assert sim["cell.total"] == 2
+    sim.run(5 * ms)
+    assert sim["cell.q"].item() == pytest.approx(0.1, rel=1e-9) and sim["cell.total"] < 1e-9
+
+
+@pytest.mark.parametrize("precision", ["float64", "float32"])
+def test_a_cell_far_below_rest_does_not_fire(precision):
+    cell = dl.Model(
+        "dv/dt = (v**2 - 4)/ms : 1", threshold="v > 50", reset="v = -80", initial={"v": "-80 - i"}
+    )
+    sim = simulate(cell, 20, precision=precision)
+    assert not sim.run(20 * ms).counts("cell").any()
+    np.testing.assert_allclose(sim["cell.v"], -2, rtol=1e-5)
+
+
+def test_a_rate_that_is_zero_over_zero_for_some_parameters():
+    text = "v : 1\nrate = gain*(v - half)/(floor + exp((v - half)/width)) : 1".replace("floor", "c")
+    parameters = {"gain": 0.1, "half": -30, "c": -1, "width": 9}
+    sim = simulate(dl.Model(text, parameters=parameters, initial={"v": "-30 + 1e-13*i"}), 3)
+    np.testing.assert_allclose(sim["cell.rate"], 0.9, rtol=1e-9)
+
+
+def coupled_pair(conductance, rule, dt=0.1 * ms, size=2):
+    text = "dv/dt = (gap - 10*nS*v)/(100*pF) : mV\ngap : pA"
+    net = dl.Network()
+    cells = net.add("cells", dl.Model(text, initial={"v": f"20*mV*i/{size - 1}"}), size=size)
+    net.connect("link", cells, cells, dl.models.gap_junction("gap", conductance), rule)
+    return dl.Simulation(net, dt=dt, seed=1)
+
+
+@pytest.mark.parametrize(
+    ("conductance", "rule", "size"),
+    [(3000, dl.AllToAll(self_connections=False), 2), (900, dl.Where("abs(i - j) == 1"), 40)],
+)
+def test_coupling_too_strong_for_the_step_names_a_step_that_will_do(conductance, rule, size):
+    sim = coupled_pair(conductance * nS, rule, size=size)
+    with pytest.raises(dl.NumericalError, match="coupling of 'cells' was too strong") as error:
+        sim.run(10 * ms)
+    assert sim.t == 0 * second
+    dt = float(re.search(r"Use dt = (\S+) ms", str(error.value))[1]) * ms
+    sim = coupled_pair(conductance * nS, rule, dt, size)
+    sim.run(10 * ms)
+    assert sim["cells.v"].mean().m_as(mV) == pytest.approx(10 / np.e, rel=0.01)
+
+
+def test_coupling_is_checked_again_when_it_is_written():
+    sim = coupled_pair(10 * nS, dl.AllToAll(self_connections=False))
+    sim.run(1 * ms)
+    (name,) = [
+        f"link.{k}"
+        for k, unit in sim._memory.plan.names.models["link"].units.items()
+        if "siemens" in str(unit)
+    ]
+    sim[name] = 5000 * nS
+    with pytest.raises(dl.NumericalError, match="too strong"):
+        sim.run(1 * ms)
+    sim[name] = 10 * nS
+    sim.run(1 * ms)
+    assert sim.t == 2 * ms
