@@ -10,23 +10,14 @@ Numba checks only a function's own file when it reuses compiled code, so all of 
 import math
 from typing import Any
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
+
+from distal.analysis.compiling import compiled as _compiled
 
 _LEAF_SIZE = 32
 _LEAVES_A_CALL = 512
 _FARTHEST = np.iinfo(np.int64).max
-
-
-def _compiled(function: Any) -> Any:
-    njit: Any = numba.njit
-    options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-    try:
-        return njit(cache=True, **options)(function)
-    except RuntimeError:
-        # Neither the install nor the user's cache folder can be written to.
-        return njit(**options)(function)
 
 
 def neighbour_means(
