@@ -95,6 +95,29 @@ WAYS = [
         "y = F[2]()",
     ),
     ("import mine\nS = {(mine.gain,), len, abs}", "y = [e for e in S if type(e) is tuple][0][0]()"),
+    (
+        "import h5py, mine\nwith h5py.File('y.h5', 'w') as file: file['y'] = mine.GAIN",
+        "y = h5py.File('y.h5')['y'][()]",
+    ),
+    ("import mine, scipy.stats\nprior = scipy.stats.norm(mine.GAIN)", "y = prior.mean()"),
+    (
+        "import mine, xarray as xr\nname = f'lazy-{mine.GAIN}.nc'\n"
+        "import os; os.path.exists(name) or xr.DataArray([mine.GAIN]).to_netcdf(name)\n"
+        "data = xr.open_dataarray(name)",
+        "y = data.values[0]",
+    ),
+    (
+        "import mine, numpy as np\nnp.savez('y', y=mine.GAIN); data = np.load('y.npz')",
+        "y = data['y']",
+    ),
+    (
+        "import h5py, mine, os\nif not os.path.exists(name := f'{mine.GAIN}.h5'):\n"
+        "    with h5py.File(name, 'w') as file: file['y'] = mine.GAIN\n"
+        "data = h5py.File(name)['y']",
+        "y = data[()]",
+    ),
+    ("file = open('gain.json')", "y = int(file.read())"),
+    ("import mine\nfrom numpy.random import rand", "y = mine.GAIN + 0 * rand()"),
     ("import json", "y = json.load(open('gain.json'))"),
     ("import pandas", "y = pandas.read_csv('gain.json', header=None).iat[0, 0]"),
 ]
@@ -169,6 +192,24 @@ def test_unrelated_edits_do_not_count_and_a_refusal_names_the_cause(job):
         job(script)
 
 
+@pytest.mark.parametrize("read", ["os.environ[{!r}]", "os.getenv({!r})"])
+def test_the_environment_counts_but_for_what_a_scheduler_sets(read, job, monkeypatch):
+    script = source("import os", f"{read.format('SLURM_JOB_ID')}; y = int({read.format('GAIN')})")
+    for number, works in ((1, True), (2, False)):
+        monkeypatch.setenv("GAIN", "1"), monkeypatch.setenv("SLURM_JOB_ID", str(number))
+        assert job(script) == (1, works)
+    monkeypatch.setenv("GAIN", "2")
+    with pytest.raises(dl.ArgumentError, match=r"another \$GAIN"):
+        job(script)
+
+
+def test_what_cannot_be_looked_into_needs_a_version(job):
+    script = source("deep = []\nfor _ in range(5000): deep = [deep]", "y = len(deep)")
+    with pytest.raises(dl.ArgumentError, match=r"cannot be checked.*version="):
+        job(script)
+    assert job(script, version="1") == (1, True)
+
+
 def test_the_names_of_arguments_count(job):
     job(source("def g(a, b): return a - b", "y = g(a=3, b=1)"))
     with pytest.raises(dl.ArgumentError, match="another g"):
@@ -212,7 +253,7 @@ def test_an_installed_package_counts_by_its_release(from_a_folder, job, monkeypa
 def test_every_way_gives_the_same_hash_in_another_process(job):
     """With another order of sets and another environment, and with the kernels' cache deleted."""
     write_files(1)
-    ways = [*WAYS, ("from os import environ", "y = len(environ['PYTHONHASHSEED'])")]
+    ways = [*WAYS, ("from os import environ", "y = len(environ['PATH'])")]
     ways.append((SIMULATION, "y = 1; sim.copy().run(1 * dl.units.ms, until='cell.x > 5')"))
     Path("jobs.json").write_text(json.dumps([source(*each) for each in ways]))
     code = (

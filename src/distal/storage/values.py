@@ -97,7 +97,7 @@ class Encoder:
             return {"bits": each(value.state, value.seed_seq)}
         if kind is np.random.SeedSequence:
             return {"seeds": inner(value.state)}
-        if kind.__module__.startswith("pandas") and (parts := frames.taken_apart(value)):
+        if str(kind.__module__).startswith("pandas") and (parts := frames.taken_apart(value)):
             return {"pandas": each(*parts)}
         raise ArgumentError(
             f"{where} is a {kind.__name__}, which cannot be stored. Use numbers, text, lists, "

@@ -14,6 +14,7 @@ import gc
 import importlib.util
 import os
 import random
+import re
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -23,6 +24,7 @@ from types import CodeType, FunctionType, MappingProxyType, MethodType, ModuleTy
 from typing import Any, NamedTuple
 
 import numpy as np
+import xarray as xr
 
 from distal.equations import Equations
 from distal.errors import ArgumentError
@@ -30,6 +32,7 @@ from distal.network import Network, describe, is_own_rule
 from distal.simulation import Simulation
 from distal.storage import digest
 from distal.sweeps.bytecode import usage_of, words_in
+from distal.sweeps.inputs import open_input
 from distal.sweeps.origins import file_digest, library_at, library_of, release
 
 MAIN = "__main__"
@@ -37,7 +40,13 @@ _READ_ANY_GLOBAL = {"globals", "eval", "exec"}
 _READ_ANY_ATTRIBUTE = {"getattr", "vars", "dir", "__dict__", "__getattribute__", "__all__"}
 _READ_ANY_ATTRIBUTE |= {"getmembers", "attrgetter", "methodcaller"}
 _IMPORT_ANY_MODULE = {"import_module", "__import__", "exec_module", "reload"}
+_READ_ENVIRONMENT = {"environ", "getenv"}
+# Shells and schedulers set these anew for a job that is started again.
+_PER_JOB = re.compile(
+    r"(?!SLURM_ARRAY_TASK_ID)(SLURMD?|PBS|LSB|CUDA)_|(_|TMPDIR|HOSTNAME|\w+_NUM_THREADS)$"
+)
 _GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
+_SHARED_GENERATORS = [getattr(draw, "__self__", None) for draw in (np.random.rand, random.random)]
 # IPython's history, which grows with every cell.
 _SHELL_NAMES = {"In", "Out", "exit", "quit", "get_ipython", "open"}
 Seen = dict[int, tuple[int, Any]]
@@ -78,6 +87,7 @@ class Fingerprint:
         self._libraries, self._words = {"Python", "distal"}, set[str]()
         self._namespaces: dict[int, _Namespace] = {}
         self._classes: dict[int, type] = {}
+        self._searched_classes: set[int] = set()
         self._reads_any_attribute = False
         try:
             self._add(_Namespace({"__name__": MAIN}), "", function)
@@ -85,11 +95,13 @@ class Fingerprint:
                 self._add(_Namespace({"__name__": MAIN}), "executor", other)
             while self._follow():
                 pass
-        except RecursionError:
+        # Looking into an object runs its code, and objects may be nested without end.
+        except Exception as error:
             raise ArgumentError(
-                "The swept function reaches objects too deeply nested to check against the store. "
-                "Give the sweep a version=, and change it when the code changes."
-            ) from None
+                "The swept function reaches an object that cannot be checked against the store "
+                f"({type(error).__name__}). Give the sweep a version=, and change it when the code "
+                "changes."
+            ) from error
 
     def parts(self) -> dict[str, str]:
         """The hashes, by the names that a message would use."""
@@ -98,7 +110,14 @@ class Fingerprint:
             found.setdefault(label(each), []).append(each.digest)
         parts = {name: digest(sorted(digests), name) for name, digests in found.items()}
         parts |= {f"the version of {name}": release(name) for name in self._libraries}
+        parts |= {f"${name}": digest(os.environ[name], name) for name in self._environment()}
         return dict(sorted(parts.items()))
+
+    def _environment(self) -> list[str]:
+        """The environment variables that the code names, if it reads any."""
+        if self._words.isdisjoint(_READ_ENVIRONMENT):
+            return []
+        return [name for name in self._words & os.environ.keys() if not _PER_JOB.match(name)]
 
     def modules(self) -> list[ModuleType]:
         """The user's modules that are reached."""
@@ -120,11 +139,16 @@ class Fingerprint:
             for name in sorted((wanted & present) - namespace.done):
                 namespace.done.add(name)
                 self._add(namespace, name, namespace.variables[name])
-        while "__subclasses__" in self._words and self._classes:
-            base = self._classes.popitem()[1]
-            if base.__subclasses__():
-                self._add(_Namespace({"__name__": MAIN}), "subclasses", base.__subclasses__())
+        if "__subclasses__" in self._words:
+            self._follow_subclasses()
         return len(self.variables) > before
+
+    def _follow_subclasses(self) -> None:
+        for key in self._classes.keys() - self._searched_classes:
+            self._searched_classes.add(key)
+            children: list[type] = type.__subclasses__(self._classes[key])
+            if children:
+                self._add(_Namespace({"__name__": MAIN}), "subclasses", children)
 
     def _add(self, namespace: _Namespace, name: str, value: Any) -> None:
         outline = digest(self._outline(value, {}), "The swept function")
@@ -170,6 +194,11 @@ class Fingerprint:
             return kind.__name__, *value
         if kind in (dict, MappingProxyType):
             return "dict", *value, *value.values()
+        # One that is read lazily also holds a file's handle and lock, new in each process.
+        if kind in (xr.Dataset, xr.DataArray, xr.DataTree):
+            return (value.to_dict() if kind is xr.DataTree else value.to_dict(data="array"),)
+        if source := open_input(value):
+            return source
         match value:
             case ModuleType():
                 return self._module(value)
@@ -202,8 +231,12 @@ class Fingerprint:
                 return (str(value),)
             case ctypes.CDLL() if Path(value._name or "").is_file():
                 return (file_digest(value._name),)
-        # The first differs for every job, and the second fills with caches.
-        if value is os.environ or (kind.__module__[:4] == "pint" and "Registry" in kind.__name__):
+        # The first counts by the variables that are named, and the second fills with caches.
+        is_registry = str(kind.__module__).startswith("pint") and "Registry" in kind.__name__
+        if value is os.environ or is_registry:
+            return (kind.__name__,)
+        # SciPy's distributions refer to NumPy's, whether or not anything is drawn from them.
+        if any(value is each for each in _SHARED_GENERATORS):
             return (kind.__name__,)
         return self._instance(value)
 

@@ -5,15 +5,20 @@ audit events report each file as it is opened.
 """
 
 import functools
+import io
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from pathlib import Path
 from types import FrameType
 from typing import Any, NamedTuple
+
+import h5py
+import numpy as np
+from h5py import h5f
 
 from distal.sweeps.origins import file_digest, is_installed, library_at, library_of
 
@@ -49,6 +54,21 @@ class Files:
     """Logs and the like are outputs, even if they are read as well."""
 
 
+def open_input(value: Any) -> tuple[str, str] | None:
+    """For a file that is open for reading: the hash of its contents, and the place within it."""
+    kind, within = type(value), ""
+    if kind is np.lib.npyio.NpzFile:
+        value = value.fid
+    if issubclass(kind, h5py.HLObject) and value:
+        name, mode, within = value.file.filename, value.file.mode, value.name
+    elif type(value) in (io.BufferedReader, io.TextIOWrapper):
+        name, mode = getattr(value, "name", None), getattr(value, "mode", None)
+    else:
+        return None
+    is_read = mode in ("r", "rb", "rt") and isinstance(name, str | Path) and Path(name).is_file()
+    return (file_digest(name), within) if is_read else None
+
+
 _watched: ContextVar[Files | None] = ContextVar("watched", default=None)
 
 
@@ -72,16 +92,28 @@ def watching(files: Files, all_modules: bool) -> Iterator[None]:
 @functools.cache
 def _listen() -> None:
     sys.addaudithook(_hear)
+    # HDF5 opens netCDF, NWB and MATLAB files without Python, so no event would report them.
+    h5f.open, h5f.create = _reporting(h5f.open), _reporting(h5f.create)
 
 
-def _hear(event: str, arguments: tuple[Any, ...]) -> None:
+def _reporting(opener: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(opener)
+    def report_and_open(name: bytes, *arguments: Any, **options: Any) -> Any:
+        reads = arguments[:1] in ((h5f.ACC_RDONLY,), (h5f.ACC_RDONLY | h5f.ACC_SWMR_READ,))
+        _hear("open", (name, None, os.O_RDONLY if reads else os.O_RDWR), depth=2)
+        return opener(name, *arguments, **options)
+
+    return report_and_open
+
+
+def _hear(event: str, arguments: tuple[Any, ...], depth: int = 1) -> None:
     if event not in _EVENTS or (files := _watched.get()) is None:
         return
     # Hashing opens the file too.
     token = _watched.set(None)
     # What is wrong with the call is for the call itself to say.
     with suppress(OSError, TypeError, ValueError):
-        _note(files, event, arguments, sys._getframe(1))
+        _note(files, event, arguments, sys._getframe(depth))
     _watched.reset(token)
 
 

@@ -125,7 +125,9 @@ def _as_stored(part: xr.Dataset) -> tuple[xr.Dataset, dict[str, Any]]:
                 values.tolist() if values.dtype.hasobject else values,
                 np.arange(len(values)),
             )
-        unit = {k: v for k, v in variable.attrs.items() if k == "units" and isinstance(v, str)}
+        # xarray would read numbers in "days since ..." back as dates.
+        text = variable.attrs.get("units")
+        unit = {"units": text} if isinstance(text, str) and "since" not in text else {}
         plain[names[name]] = [names[axis] for axis in variable.dims], values, unit
         variables[names[name]] = name, variable.attrs, labels
     return plain, variables

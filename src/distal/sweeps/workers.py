@@ -101,7 +101,7 @@ def _parcels(function: Function, trusting: bool, only_code: bool) -> tuple[_Parc
     """By name, and whole."""
     try:
         own = Fingerprint(function)
-    # Too deeply nested to compare.
+    # It reaches something that cannot be compared.
     except ArgumentError:
         own = Fingerprint(None)
     expected = {
