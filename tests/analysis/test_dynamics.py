@@ -280,3 +280,9 @@ def test_a_poisson_count_is_analysed_as_its_mean():
     model = dl.Model("dx/dt = (poisson(0.3 + 0.5*x) - x)/second : 1")
     points = dl.analysis.fixed_points(model, within={"x": (0, 2)})
     assert points["x"].tolist() == pytest.approx([0.6]) and points["stable"].all()
+
+
+@pytest.mark.parametrize("name", ["share", "attractor", "stable"])
+def test_no_variable_captures_a_column_of_the_basins(name):
+    with pytest.raises(dl.ModelError, match=f"own column '{name}'"):
+        basins(dl.Model(f"d{name}/dt = -{name}/ms : 1"), {name: (-1, 1)})

@@ -81,6 +81,7 @@ def basins(
             constant at any fixed point.
     """
     system = System(model, within, at)
+    system.require_free("share")
     starts, roots = _cell_centres(system, resolution), all_roots(system)
     table = classified(system, roots)
     stable, ends = table["stable"].to_numpy(), np.full(len(starts), -1)

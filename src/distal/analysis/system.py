@@ -73,10 +73,13 @@ class System:
     def unscaled(self, points: Floats) -> Floats:
         return np.asarray(self.low + self.width * points)
 
-    def table(self, points: Any, **columns: Any) -> pd.DataFrame:
-        """Points in the declared units. `attrs` keeps the units and ranges, for plots."""
+    def require_free(self, *columns: str) -> None:
         if clash := set(columns) & set(self.names):
             raise ModelError(f"The result has its own column {clash.pop()!r}. Rename the model's.")
+
+    def table(self, points: Any, **columns: Any) -> pd.DataFrame:
+        """Points in the declared units. `attrs` keeps the units and ranges, for plots."""
+        self.require_free(*columns)
         values = self.unscaled(np.reshape(points, (-1, len(self.names))))
         values[abs(values) < 1e-12 * self.width] = 0
         table = pd.DataFrame(dict(zip(self.names, values.T, strict=True)) | columns)
