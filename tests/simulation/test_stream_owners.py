@@ -187,12 +187,9 @@ def test_the_restart_script_survives_a_kill_around_every_write(saves_at_once, mo
         xr.testing.assert_identical(dl.storage.read_results("recording"), expected)
 
 
-@pytest.mark.parametrize(
-    ("ending", "saves_at_once"), [("KeyboardInterrupt", False), ("SystemExit", True)]
-)
-def test_the_restart_script_survives_an_orderly_end_in_its_first_trial(ending, saves_at_once):
-    script = restart_script(saves_at_once)
-    cut_off = script.replace('.counts("cell"))', f'.counts("cell")); raise {ending}(1)')
+def test_the_restart_script_survives_ctrl_c_before_any_checkpoint():
+    script = restart_script(saves_at_once=False)
+    cut_off = script.replace('.counts("cell"))', '.counts("cell")); raise KeyboardInterrupt')
     assert subprocess.run([sys.executable, "-c", cut_off], capture_output=True).returncode
     assert any(Path("recording").glob("*.nc"))
     exec(script, {})

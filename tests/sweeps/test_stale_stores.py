@@ -155,13 +155,13 @@ def job(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
 
-    def run(script, **options):
+    def run(script, store="store", **options):
         with monkeypatch.context() as patch:
             patch.syspath_prepend(Path.cwd())
             patch.delitem(sys.modules, "profile", raising=False)
             try:
                 exec(script, namespace := {"__name__": "__main__"})
-                found = dl.sweep(namespace["f"], {"a": [1]}, store="store", **options)
+                found = dl.sweep(namespace["f"], {"a": [1]}, store=store, **options)
             finally:
                 for name in ("mine", "profile", "far", "kit", "kit.inner", "kit.outer", "lab"):
                     sys.modules.pop(name, None)
@@ -262,11 +262,11 @@ def test_every_way_gives_the_same_hash_in_another_process(job):
         "    exec(script, namespace := {'__name__': '__main__'})\n"
         "    dl.sweep(namespace['f'], {'a': [1]}, store=f'store-{k}')"
     )
-    for seed, calls in (("1", len(ways)), ("2", 0)):
-        variables = os.environ | {"PYTHONHASHSEED": seed, "DISTAL_CACHE_DIR": f"cache-{seed}"}
-        done = subprocess.run([sys.executable, "-c", code], env=variables, capture_output=True)
-        assert (done.stderr, done.stdout.count(b"ran")) == (b"", calls)
-        shutil.rmtree(f"cache-{seed}", ignore_errors=True)
+    for k, each in enumerate(ways):
+        assert job(source(*each), f"store-{k}")[1]
+    variables = os.environ | {"PYTHONHASHSEED": "2", "DISTAL_CACHE_DIR": "empty-cache"}
+    done = subprocess.run([sys.executable, "-c", code], env=variables, capture_output=True)
+    assert (done.stderr, done.stdout) == (b"", b"")
 
 
 def test_parts_of_a_job_that_lost_the_folder_are_not_used(tmp_path):
