@@ -15,6 +15,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 _LEAF_SIZE = 32
+_VECTOR = 32
+"""Loops over a multiple of this many points leave no scalar remainder."""
 _LEAVES_A_CALL = 512
 _FARTHEST = np.iinfo(np.int64).max
 
@@ -52,8 +54,9 @@ def neighbour_means(
     # Sums of integers vectorise without fastmath, and do not depend on the order of their terms.
     step = 2.0 ** (math.frexp(np.abs(targets).max())[1] + total.bit_length() - 62)
     tree = points, places[order], np.rint(targets[order] / step).astype(np.int64)
-    nearby = np.empty_like(points), np.empty(total, np.int64), np.empty(total, np.int64)
-    squares, means, stack = np.empty(total), np.full(total, np.nan), np.empty(64, np.int64)
+    room = _aligned(len(points) + 3, total)
+    nearby, squares = (room[3:], room[1].view(np.int64), room[2].view(np.int64)), room[0]
+    means, stack = np.full(total, np.nan), np.empty(64, np.int64)
     # Python gets its turn between calls, so Ctrl-C works.
     for first in range(0, leaves, _LEAVES_A_CALL):
         last = min(leaves, first + _LEAVES_A_CALL)
@@ -61,6 +64,13 @@ def neighbour_means(
     unordered = np.empty(total)
     unordered[order] = means * step
     return unordered
+
+
+def _aligned(rows: int, least: int) -> NDArray[np.float64]:
+    """Rows of whole vectors that start on lines of the cache, so that no load straddles two."""
+    width = (least // _VECTOR + 1) * _VECTOR
+    room = np.zeros(rows * width + 8)
+    return room[-room.ctypes.data % 64 // 8 :][: rows * width].reshape(rows, width)
 
 
 @_compiled
@@ -137,7 +147,7 @@ def _search(
         waiting = end - start
         while waiting > 0:
             _enclose(points, means, start, end, boxes[0])
-            size = _gather(tree, boxes, _widened(reach, tie), nearby, stack)
+            size = _gather(tree, boxes, _widened(reach, tie), nearby, squares, stack)
             needed = 0.0
             for point in range(start, end):
                 if not math.isnan(means[point]):
@@ -187,30 +197,56 @@ def _enclose(points: Any, means: Any, start: int, end: int, box: Any) -> None:
 
 
 @_compiled
-def _gather(tree: Any, boxes: Any, limit: float, nearby: Any, stack: Any) -> int:
-    """Copy the points whose squared distance from the spare box 0 is within `limit`. Count them."""
+def _gather(tree: Any, boxes: Any, limit: float, nearby: Any, squares: Any, stack: Any) -> int:
+    """Copy the points whose squared distance from the spare box 0 is within `limit`.
+
+    Returns their number, made up to whole vectors with points at infinity.
+    """
     points, places, targets = tree
-    size, depth, stack[0] = 0, 1, 1
+    others, other_places, other_targets = nearby
+    # The targets' slots first hold which point each one is.
+    chosen, size, depth, stack[0] = other_targets, 0, 1, 1
     while depth:
         depth -= 1
-        node, square = stack[depth], 0.0
+        node, nearest, farthest = stack[depth], 0.0, 0.0
         for a in range(len(points)):
-            below, above = boxes[0, 0, a] - boxes[node, 1, a], boxes[node, 0, a] - boxes[0, 1, a]
-            square += max(below, above, 0.0) ** 2
-        if square > limit:
+            low, high = boxes[node, 0, a], boxes[node, 1, a]
+            nearest += max(boxes[0, 0, a] - high, low - boxes[0, 1, a], 0.0) ** 2
+            farthest += max(boxes[0, 0, a] - low, high - boxes[0, 1, a], 0.0) ** 2
+        if nearest > limit:
             continue
-        if 2 * node < len(boxes):
+        if farthest > limit and 2 * node < len(boxes):
             stack[depth], stack[depth + 1], depth = 2 * node + 1, 2 * node, depth + 2
             continue
         start, end = _extent(node, len(places))
-        for point in range(np.uint64(start), np.uint64(end)):
-            square, slot = 0.0, np.uint64(size)
-            for a in range(len(points)):
-                value = nearby[0][a, slot] = points[a, point]
-                square += max(boxes[0, 0, a] - value, value - boxes[0, 1, a], 0.0) ** 2
-            nearby[1][slot], nearby[2][slot] = places[point], targets[point]
-            size += square <= limit
-    return size
+        if farthest <= limit:
+            for j in range(end - start):
+                chosen[np.uint64(size + j)] = start + j
+            size += end - start
+            continue
+        _from_box(points, start, end, boxes[0], squares)
+        for j in range(end - start):
+            chosen[np.uint64(size)] = start + j
+            size += squares[j] <= limit
+    padded = -(-size // _VECTOR) * _VECTOR
+    for a in range(len(points)):
+        for j in range(size):
+            others[a, j] = points[a, np.uint64(chosen[j])]
+        others[a, size:padded] = math.inf
+    for j in range(size):
+        point = np.uint64(chosen[j])
+        other_places[j], other_targets[j] = places[point], targets[point]
+    return padded
+
+
+@_compiled
+def _from_box(points: Any, start: int, end: int, box: Any, squares: Any) -> None:
+    """Squared distances of a run of points from a box."""
+    squares[: end - start] = 0.0
+    for axis in range(len(points)):
+        low, high, values = box[0, axis], box[1, axis], points[axis, start:end]
+        for j in range(end - start):
+            squares[j] += max(low - values[j], values[j] - high, 0.0) ** 2
 
 
 @_compiled
@@ -219,11 +255,19 @@ def _measure(
 ) -> None:
     """Squared distances to the gathered points; infinite inside the Theiler window."""
     others, places, _ = nearby
-    own = points[0, point]
-    for j in range(size):
-        square = (others[0, j] - own) ** 2
-        squares[j] = square if abs(places[j] - place) > window else math.inf
-    for axis in range(1, len(points)):
+    # The usual three axes take one pass.
+    done = 3 if len(points) >= 3 else 1
+    if done == 3:
+        x, y, z = points[0, point], points[1, point], points[2, point]
+        for j in range(size):
+            square = (others[0, j] - x) ** 2 + (others[1, j] - y) ** 2 + (others[2, j] - z) ** 2
+            squares[j] = square if abs(places[j] - place) > window else math.inf
+    else:
+        x = points[0, point]
+        for j in range(size):
+            square = (others[0, j] - x) ** 2
+            squares[j] = square if abs(places[j] - place) > window else math.inf
+    for axis in range(done, len(points)):
         own = points[axis, point]
         for j in range(size):
             squares[j] += (others[axis, j] - own) ** 2
