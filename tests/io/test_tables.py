@@ -41,6 +41,13 @@ SAVED = {
     "case and order": "RT , Monkey,\n0.355, 1.0,\n1.5, 1,\n12, 2,\n",
     "units": "sep=,\nmonkey,rt\n-,s\n1,0.355\n1,1.5\n2,12\n",
     "quotes": '"monkey","rt",note\n"1","0,355","a,\nb"\n1,"1,5"\n2,12,\n',
+    "a cell of several lines": 'note,monkey,rt\n"a;\n#b {c;\td}",1,0.355\n,1,1.5\n,2,12\n',
+    "a very long cell": f"note,monkey,rt\n{'x' * 200_000},1,0.355\n,1,1.5\n,2,12\n",
+    "a quote in a comment": '# a,"b\n' + CLEAN,
+    "colours": "ink,monkey,rt\n#FF0000,1,0.355\n#00ff00,1,1.5\nred,2,12\n",
+    "a title above a commented header": "Day 2\n#,monkey,rt\n1,1,0.355\n2,1,1.5\n3,2,12\n",
+    "a number among the names": "monkey,rt,0\n1,0.355,7\n1,1.5,7\n2,12,7\n",
+    "R's row names": '"monkey" "rt"\n"1" 1 0.355\n"2" 1 1.5\n"3" 2 12\n',
     "latin-1 comment": "# in µs\n".encode("latin-1") + CLEAN.encode(),
 }
 
@@ -90,6 +97,15 @@ def test_a_refusal_names_the_cause(read, content, message):
         table.numbers(table.require("rt"))
 
 
+@pytest.mark.parametrize(
+    "rows",
+    ["time,NA\nspeed,1\n", "time,\nspeed,1\ntime,2\n", "start,\nspeed,1\n", "a,b\nc,d\na,d\n"],
+)
+def test_a_row_of_data_does_not_take_the_place_of_the_header(read, rows):
+    table = read("instruction,level\n" + rows)
+    assert (table.names, len(table)) == (("instruction", "level"), rows.count("\n"))
+
+
 def test_absent_values_on_request(read):
     values = read("monkey,rt\n1,\n1,NaN\n1,n/a\n1,2\n").numbers(1, allow_missing=True)
     np.testing.assert_array_equal(values, [np.nan, np.nan, np.nan, 2])
@@ -120,6 +136,21 @@ def test_workbook(tmp_path):
     table = read_table(path, KNOWN)
     assert table.numbers(table.require("rt")).tolist() == [0.355, 1.5]
     assert table.lines == [4, 6]
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ([["rt"], [1], [None], [3]], "line 3 has an empty cell"),
+        ([["rt"], [1], ["=A2+1"], [3]], "line 3.*'=A2\\+1', a formula"),
+        ([["rt"], [1], [2], ["=A3+1"]], "line 4.*a formula"),
+        ([["monkey", "rt"], [1, 1], [None, None], [1, "=B2"]], "line 4.*a formula"),
+    ],
+)
+def test_a_workbook_loses_no_value_in_silence(tmp_path, rows, message):
+    with pytest.raises(DistalError, match=message):
+        table = read_table(workbook(tmp_path / "a.xlsx", one=rows), KNOWN)
+        table.numbers(table.require("rt"), allow_missing=True)
 
 
 def test_several_sheets_need_a_choice(tmp_path):
