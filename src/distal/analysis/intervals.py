@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from distal.analysis.sources import as_trains
-from distal.analysis.trains import Floats, Train, in_seconds, is_constant, joined
+from distal.analysis.trains import Floats, Train, in_seconds, is_constant, joined, rounding_at
 from distal.errors import ArgumentError
 
 if TYPE_CHECKING:
@@ -17,8 +17,8 @@ def interval_statistics(trains: Any, window: Any = None) -> "pd.DataFrame":
     """A row for each train, with NaN where it has too few spikes for a statistic.
 
     The columns are `name`, `trials`, `intervals`, `rate` (Hz), `cv`, `lv` (Shinomoto's local
-    variation), `fano` and `serial` (the correlation of each interval with the next). Variances
-    divide by n, as Elephant's do.
+    variation), `fano`, `serial` (the correlation of each interval with the next), and `reason` (why
+    a train could not be read). Variances divide by n, as Elephant's do.
 
     Args:
         trains: As for `predictability`.
@@ -39,7 +39,8 @@ def _row(train: Train, window: float | None) -> dict[str, Any]:
     intervals = joined(trials)
     row: dict[str, Any] = {"name": train.name, "trials": len(trials), "intervals": len(intervals)}
     row |= dict.fromkeys(("rate", "cv", "lv", "fano", "serial"), math.nan)
-    if len(earlier) > 2 and not (train.constant or is_constant(earlier) or is_constant(later)):
+    row |= {"reason": train.fault} | ({"label": train.label} if train.label else {})
+    if len(earlier) > 2 and not any(is_constant(own, train.rounding) for own in (earlier, later)):
         scale = np.abs(intervals).max()
         row["serial"] = np.corrcoef(earlier / scale, later / scale)[0, 1]
     if train.series:
@@ -73,13 +74,19 @@ def _fano_of_windows(train: Train, window: float) -> float:
         raise ArgumentError(
             f"A window needs the unit of the times of {train.name!r}. Give it with --unit (unit=)."
         )
-    counts, windows = [], 0.0
+    counts, windows, rounding = [], 0.0, train.rounding
     for number, times in enumerate(train.trials):
         if train.spans is None and not len(times):
             continue
         start, stop = times[[0, -1]] if train.spans is None else train.spans[number]
         # The margin keeps a time on the edge of a window from rounding into the one before.
-        whole, bins = (np.floor((t - start) / window + 1e-9) for t in (stop, times))
+        margin = max(1e-9 * window, rounding, *rounding_at([start, stop]))
+        if margin > window / 2:
+            raise ArgumentError(
+                f"The times of {train.name!r} are rounded by up to {margin:.2g} s, so they cannot "
+                f"be counted in windows of {window:g} s. Choose a longer window."
+            )
+        whole, bins = (np.floor((t - start + margin) / window) for t in (stop, times))
         counts.append(np.unique(bins[bins < whole], return_counts=True)[1].astype(float))
         windows += whole
     return _fano(joined(counts), windows)

@@ -93,13 +93,18 @@ class Forecaster:
         """How many more moments it takes for each to have its neighbours outside the window."""
         return max(0, self.count(trials) + 2 * self.window + 1 - self.moments(trials))
 
-    def error(self, trials: Trials) -> float:
-        """The error, or NaN if every target equals the mean. There must be no shortfall."""
+    def error(self, trials: Trials, rounding: float = 0.0) -> float:
+        """The error, or NaN if every target equals the mean. There must be no shortfall.
+
+        Args:
+            rounding: How far apart two values may be that stand for the same one.
+        """
         from distal.analysis.neighbours import neighbour_means
 
         values = np.concatenate(trials)
         # Scaling by a power of two changes no digit, and keeps squares from overflowing.
-        values = np.ldexp(values, -math.frexp(np.abs(values).max())[1])
+        power = -math.frexp(np.abs(values).max())[1]
+        values, rounding = np.ldexp(values, power), math.ldexp(rounding, power)
         trial_of = np.repeat(np.arange(len(trials)), [len(trial) for trial in trials])
         starts = np.flatnonzero(trial_of[: -self.span] == trial_of[self.span :])
         points = sliding_window_view(values, self.dimension)[starts].T
@@ -108,6 +113,6 @@ class Forecaster:
             return math.nan
         # Trials are set further apart than the Theiler window reaches.
         places = starts + trial_of[starts] * self.window
-        tie = _TIE * float(values.std())
+        tie = max(_TIE * float(values.std()), rounding * math.sqrt(self.dimension))
         forecasts = neighbour_means(points, targets, places, self.count(trials), self.window, tie)
         return math.sqrt(np.mean((forecasts - targets) ** 2) / np.mean(targets**2))

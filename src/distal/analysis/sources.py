@@ -1,39 +1,36 @@
-"""Finds the trains in what people hold in memory: arrays, tables, Neo objects and our results."""
+"""Finds the trains in what people hold in memory: arrays, tables, Neo, pynapple, our results."""
 
 import os
-import warnings
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from distal.analysis.trains import Train, in_seconds
+from distal.analysis.matrices import in_matrix
+from distal.analysis.offers import (
+    Found,
+    Reading,
+    as_trials,
+    built,
+    groups,
+    in_spans,
+    warn_of_unused,
+)
+from distal.analysis.rasters import binned, is_clock, is_raster, is_whole, without_padding
+from distal.analysis.trains import Train, cut, in_seconds, plain_numbers
 from distal.errors import ArgumentError
-
-Found = Iterator[tuple[str, Callable[[], Train]]]
-"""Names, each with the call that builds its train: a fault in one need not stop the others."""
 
 
 def as_trains(data: Any, series: bool = False) -> list[Train]:
-    trains = [build() for _, build in _find(data, "", series)]
+    trains = built(_find(data, "", series))
     if not trains:
         raise ArgumentError(f"The {type(data).__name__} holds no trains. Record or pass some.")
     return trains
 
 
-def offer(name: str, trials: Any, spans: Any = None, **options: bool) -> Found:
-    yield name, partial(Train, name, trials, spans, **options)
-
-
-def warn_of_unused(source: str, columns: list[str]) -> None:
-    """Passing over a column of labels would merge neurons into one train."""
-    if columns:
-        warnings.warn(
-            f"{source}: the column(s) {', '.join(map(repr, columns))} are not used. If one tells "
-            "neurons or trials apart, call it 'neuron' or 'trial'.",
-            stacklevel=2,
-        )
+def offer(name: str, trials: Any, spans: Any = None, **options: Any) -> Found:
+    return Reading(**options).offer(name, trials, spans)
 
 
 def _find(data: Any, name: str, series: bool) -> Found:
@@ -49,13 +46,14 @@ def _find(data: Any, name: str, series: bool) -> Found:
         yield from in_results(data if isinstance(data, xr.DataTree) else xr.DataTree(data), series)
     elif isinstance(data, pd.DataFrame):
         yield from _in_frame(data, series)
+    elif _is_pynapple(data):
+        yield from _in_pynapple(data, name or "train", series)
     elif hasattr(data, "segments") or hasattr(data, "spiketrains"):
         yield from _in_segments(getattr(data, "segments", [data]))
     elif isinstance(data, Mapping):
-        for key, own in data.items():
-            yield from _trials(str(key), list(own) if _is_nested(own) else [own], series)
+        yield from _in_mapping(data, series)
     elif getattr(data, "ndim", 0) == 2:
-        yield from in_matrix(name or "train", data, series=series)
+        yield from in_matrix(name or "train", _plain(data, series), Reading(series))
     elif _is_nested(data):
         for number, own in enumerate(data):
             yield from _find(own, f"{name}[{number}]" if name else str(number), series)
@@ -63,30 +61,106 @@ def _find(data: Any, name: str, series: bool) -> Found:
         yield from _trials(getattr(data, "name", None) or name or "train", [data], series)
 
 
+def _plain(matrix: Any, series: bool) -> Any:
+    if type(matrix) is np.ndarray and matrix.dtype.kind in "biuf":
+        return matrix
+    matrix = matrix.toarray() if hasattr(matrix, "toarray") else matrix
+    return (plain_numbers if series else in_seconds)(matrix, "The matrix")
+
+
+def _in_mapping(data: Mapping[Any, Any], series: bool) -> Found:
+    if set(data) == {"senders", "times"} and not series:
+        # These are the events of NEST's spike recorder, which counts in milliseconds.
+        senders, times = np.asarray(data["senders"]), np.asarray(data["times"])
+        if senders.shape != times.shape:
+            raise ArgumentError(f"There are {senders.size} senders for {times.size} times.")
+        for sender, places in groups(senders).items():
+            yield from offer(sender, [np.sort(times[places]) / 1000])
+        return
+    for key, own in data.items():
+        if isinstance(own, Train) or _is_pynapple(own):
+            yield from _find(own, str(key), series)
+        else:
+            yield from _trials(str(key), list(own) if _is_nested(own) else [own], series)
+
+
 def _is_nested(data: Any) -> bool:
     if not hasattr(data, "__len__") or getattr(data, "ndim", 1) == 0 or not len(data):
         return False
     first = next(iter(data))
-    return isinstance(first, Train) or (np.iterable(first) and not isinstance(first, str))
+    if isinstance(first, Train) or _is_pynapple(first):
+        return True
+    return np.iterable(first) and not isinstance(first, str)
 
 
 def _trials(name: str, trials: list[Any], series: bool) -> Found:
-    spans = None
-    if all(hasattr(trial, "t_stop") for trial in trials):
+    if not series and all(map(_is_counts, trials)):
+        yield name, partial(binned, name, [np.asarray(trial) for trial in trials])
+    elif all(map(_is_pynapple, trials)) and not series:
+        parts = [partial(_from_pynapple, name, own, own.time_support) for own in trials]
+        yield from as_trials(name, parts)
+    elif all(hasattr(trial, "t_stop") for trial in trials):
         spans = [[in_seconds(end, name) for end in (t.t_start, t.t_stop)] for t in trials]
-    return offer(name, trials, spans, series=series)
-
-
-def in_matrix(name: str, values: Any, **options: bool) -> Found:
-    """A vector is one train. The trains of a matrix lie along its longer side."""
-    if sum(side > 1 for side in values.shape) <= 1:
-        yield from offer(name, [values.reshape(-1)], **options)
-    elif values.ndim > 2:
-        yield from offer(name, [values], **options)
+        yield from offer(name, trials, spans, series=series)
     else:
-        lines = values.T if values.shape[0] > values.shape[1] else values
-        for number, line in enumerate(lines):
-            yield from offer(f"{name}[{number}]", [line], **options)
+        yield from offer(name, trials, series=series)
+
+
+def _is_counts(trial: Any) -> bool:
+    if isinstance(trial, list) and all(isinstance(own, int | float) for own in trial):
+        trial = np.array(trial)
+    plain = type(trial) is np.ndarray and trial.ndim == 1 and trial.dtype.kind in "biuf"
+    return plain and is_raster(trial)
+
+
+def _is_pynapple(data: Any) -> bool:
+    return any(kind.__module__.startswith("pynapple.") for kind in type(data).__mro__)
+
+
+def _in_pynapple(data: Any, name: str, series: bool) -> Found:
+    """The epochs of an object's time support are its trials."""
+    kind = type(data).__name__
+    if not hasattr(data, "time_support"):
+        raise ArgumentError(f"A pynapple {kind} is no spike train. Pass a Ts, Tsd or TsGroup.")
+    if isinstance(data, Mapping):
+        for key, own in data.items():
+            if series:
+                yield from _in_pynapple(own, str(key), series)
+            else:
+                yield str(key), partial(_from_pynapple, str(key), own, data.time_support)
+    elif not series:
+        _require_spikes(data, kind)
+        yield name, partial(_from_pynapple, name, data, data.time_support)
+    elif getattr(data, "ndim", 0) in (1, 2):
+        # Cutting the times shows how many values each epoch has.
+        ends = np.cumsum([len(own) for own in cut(data.t, data.time_support.values)])[:-1]
+        columns = map(str, getattr(data, "columns", [name]))
+        for column, values in zip(columns, np.atleast_2d(np.asarray(data.d).T), strict=True):
+            yield from offer(column, np.split(values, ends), series=True)
+    else:
+        raise ArgumentError(f"A {kind} is no series. Pass a Tsd or TsdFrame, or leave out series=.")
+
+
+def _from_pynapple(name: str, data: Any, support: Any) -> Train:
+    return in_spans(name, data.t, np.asarray(support.values))
+
+
+def _require_spikes(data: Any, kind: str) -> None:
+    """The times of a Tsd are spikes if its values are marks, such as amplitudes."""
+    if not hasattr(data, "d"):
+        return
+    epochs = [own for own in cut(data.t, data.time_support.values) if len(own) > 2]
+    if epochs and all(map(is_clock, epochs)):
+        raise ArgumentError(
+            f"This {kind} is sampled at even steps, so its times are not spikes. To analyse its "
+            "values, add series=True. For spikes, pass the Ts or TsGroup."
+        )
+    values = np.asarray(data.d)
+    if values.ndim == 1 and is_whole(values) and 1 < len(np.unique(values)) <= len(values) / 2:
+        raise ArgumentError(
+            "The values of this Tsd look like the numbers of units. Pass tsd.to_tsgroup() if they "
+            "are, or else tsd.t for one train, or add series=True to analyse the values."
+        )
 
 
 def _in_segments(segments: Any) -> Found:
@@ -148,9 +222,7 @@ def _lines(name: str, samples: Any, axis: str) -> Iterator[tuple[str, Any]]:
     for index in np.ndindex(samples.shape[:-1]):
         label = ",".join(str(labels[n]) for labels, n in zip(others, index, strict=True))
         # A replica that stopped before the others is padded with NaN.
-        values = samples.values[index]
-        end = np.flatnonzero(~np.isnan(values)).max(initial=-1) + 1
-        yield name + f"[{label}]" * bool(label), values[:end]
+        yield name + f"[{label}]" * bool(label), without_padding(samples.values[index])
 
 
 def _recorded_spikes(group: str, node: Any) -> Found:

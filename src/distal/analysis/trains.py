@@ -1,5 +1,6 @@
 """A checked spike train or series, in one or more trials."""
 
+import copy
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -16,12 +17,17 @@ class Train:
 
     Args:
         name: What to call it in tables.
-        trials: A list with the times of each trial, strictly increasing. Pint and Neo times are
-            converted to seconds.
+        trials: A list with the times of each trial, strictly increasing. Pint, Neo and pynapple
+            times are converted to seconds.
         spans: The start and stop of each trial, if known. They make rates exact.
         series: The values are not spike times, and are analysed as they are.
         seconds: False if the unit of plain numbers is unknown. The rate is then NaN.
     """
+
+    fault: str | None = None
+    """Why the train could not be read. It then has no trials."""
+    label: str | None = None
+    """What a spike sorter or its user made of the unit, such as "good" or "mua"."""
 
     def __init__(
         self,
@@ -39,9 +45,36 @@ class Train:
             self.trials.append(flat_values(trial if series else in_seconds(trial, what), what))
             if not series:
                 require_increasing(self.trials[-1], lambda n: f"{what}, spike {n + 1}")  # noqa: B023
+        self._single = any(getattr(trial, "dtype", None) == np.float32 for trial in trials)
         self.spans = None if spans is None else self._checked_spans(spans)
 
+    @classmethod
+    def invalid(cls, name: str, fault: str) -> "Train":
+        """Keeps the place of a train that could not be read among others that could."""
+        train = cls(name, [])
+        train.fault = fault
+        return train
+
+    @classmethod
+    def of_trials(cls, name: str, parts: Sequence["Train"]) -> "Train":
+        """One train from others of one kind, such as one for each trial."""
+        spans = [part.spans for part in parts if part.spans is not None]
+        train = copy.copy(parts[0])
+        train.name, train.trials = name, [trial for part in parts for trial in part.trials]
+        train.spans = np.concatenate(spans) if len(spans) == len(parts) else None
+        train._single = any(part._single for part in parts)
+        return train
+
+    def converted(self, per_second: float) -> "Train":
+        """The train in seconds, given how many of its own units make one."""
+        train = copy.copy(self)
+        train.trials, train.seconds = [times / per_second for times in self.trials], True
+        train.spans = None if self.spans is None else self.spans / per_second
+        return train
+
     def __repr__(self) -> str:
+        if self.fault:
+            return f"<Train {self.name!r}: invalid. {self.fault}>"
         size, kind = sum(map(len, self.trials)), "values" if self.series else "spikes"
         return f"<Train {self.name!r}: {size} {kind} in {len(self.trials)} trial(s)>"
 
@@ -57,21 +90,32 @@ class Train:
         return joined([own[:-1] for own in trials]), joined([own[1:] for own in trials])
 
     @property
+    def latest(self) -> float:
+        """The largest size of any time, which decides how finely they are stored."""
+        return float(np.abs(joined(self.trials)).max(initial=0))
+
+    @property
+    def rounding(self) -> float:
+        """How far rounding alone can set two equal intervals apart, as the times were given."""
+        single = self._single and not self.series
+        return 2 * self.latest * 2.0**-23 if single else rounding_at(self.latest)
+
+    @property
     def constant(self) -> bool:
         """Whether the intervals differ by rounding alone."""
-        latest = max((np.abs(trial).max(initial=0) for trial in self.trials), default=0)
-        return is_constant(joined(self.intervals), rounding=4 * float(np.spacing(latest)))
+        return is_constant(joined(self.intervals), self.rounding)
 
     def _checked_spans(self, given: Any) -> Floats:
         what = f"The spans of train {self.name!r}"
-        spans = _numbers(in_seconds(given, what), what)
+        spans = plain_numbers(in_seconds(given, what), what)
         if spans.shape != (len(self.trials), 2) or not (spans[:, 0] <= spans[:, 1]).all():
             raise ArgumentError(
                 f"{what} must be a (start, stop) for each of its {len(self.trials)} trial(s), but "
                 f"got {given!r}."
             )
+        slack = self.rounding
         for (start, stop), trial in zip(spans, self.trials, strict=True):
-            if len(trial) and not start <= trial[0] <= trial[-1] <= stop:
+            if len(trial) and max(start - trial[0], trial[-1] - stop) > slack:
                 raise ArgumentError(
                     f"{what} include {start} to {stop}, but that trial's spikes run from "
                     f"{trial[0]} to {trial[-1]}. Give both in the same unit."
@@ -83,6 +127,19 @@ def joined(trials: Sequence[Floats]) -> Floats:
     return np.concatenate([np.empty(0), *trials])
 
 
+def rounding_at(time: Any) -> Any:
+    """The error that a few operations leave in a time. It grows as a recording goes on."""
+    return 4 * np.spacing(np.abs(np.nan_to_num(time, posinf=0, neginf=0)))
+
+
+def cut(times: Floats, spans: Floats) -> list[Floats]:
+    """The sorted times in each of the sorted spans. One on a shared border goes to the later."""
+    starts = times.searchsorted(spans[:, 0] - rounding_at(spans[:, 0]) / 2)
+    ends = times.searchsorted(spans[:, 1] + rounding_at(spans[:, 1]) / 2, "right")
+    ends[:-1] = np.minimum(ends[:-1], starts[1:])
+    return [times[start:end] for start, end in zip(starts, ends, strict=True)]
+
+
 def is_constant(values: Floats, rounding: float = 0.0) -> bool:
     # Differences of evenly spaced times vary in their last digits, in a pattern that is no finding.
     spread = float(values.max()) - float(values.min()) if len(values) else 0.0
@@ -90,22 +147,26 @@ def is_constant(values: Floats, rounding: float = 0.0) -> bool:
 
 
 def in_seconds(times: Any, what: str) -> Floats:
-    """Pint and Neo quantities in seconds. Plain numbers stay as they are."""
+    """Pint, Neo and pynapple times, and durations, in seconds. Plain numbers stay as they are."""
     from distal import units
 
+    if hasattr(times, "time_support") and hasattr(times, "t"):
+        return plain_numbers(times.t, what)
+    if getattr(getattr(times, "dtype", None), "kind", "") == "m":
+        return plain_numbers(np.asarray(times) / np.timedelta64(1, "s"), what)
     if hasattr(times, "rescale"):
         try:
             # Single-precision times would round again if they were scaled as they are.
-            return _numbers(times.magnitude, what) * float(times.units.rescale("s"))
+            return plain_numbers(times.magnitude, what) * float(times.units.rescale("s"))
         except ValueError:
             raise ArgumentError(f"{what} must be times, but is in {times.units}.") from None
     if units.split(times, what)[1] == units.ONE:
-        return _numbers(times, what)
+        return plain_numbers(times, what)
     return units.magnitude(times, units.SECOND, what)
 
 
 def flat_values(values: Any, what: str) -> Floats:
-    numbers = _numbers(values, what)
+    numbers = plain_numbers(values, what)
     if numbers.ndim != 1:
         raise ArgumentError(
             f"{what} must be a flat list of numbers, but has shape {numbers.shape}."
@@ -118,7 +179,7 @@ def flat_values(values: Any, what: str) -> Floats:
     return numbers
 
 
-def _numbers(values: Any, what: str) -> Floats:
+def plain_numbers(values: Any, what: str) -> Floats:
     from distal import units
 
     numbers = units.split(values, what)[0]

@@ -13,12 +13,15 @@ from distal.cli.terminal import plain_errors, plot_path, progress_bars, with_nul
 
 if TYPE_CHECKING:
     import pandas as pd
+    from rich.console import Console
 
     from distal.analysis import Train
 
 _RETURN_MAPS = 6
 _LONG = 200_000
+_MOST_ROWS, _FIRST_ROWS, _FIRST_REASONS = 30, 10, 5
 _STATISTICS = {
+    "label": ("Label", "s"),
     "trials": ("Trials", "d"),
     "intervals": ("Intervals", "d"),
     "rate": ("Rate (Hz)", ".4g"),
@@ -32,16 +35,25 @@ _FORECASTS = {
     "chance": ("Chance", ".3f"),
     "shuffled": ("Shuffled", ".3f"),
     "iaaft": ("IAAFT", ".3f"),
-    "p": ("p", ".3g"),
+    "p": ("p", ".2g"),
+    "q": ("q", ".2g"),
     "verdict": ("Verdict", "s"),
 }
+_MEDIANS = {
+    "intervals": ("Intervals", ".0f"),
+    **{key: (_STATISTICS | _FORECASTS)[key] for key in ("rate", "cv", "npe", "iaaft")},
+}
+_Columns = dict[str, tuple[str, str]]
+"""For a column of the table, its heading and the format of its values."""
 
 
 def predict(
     file: Annotated[
         Path,
         typer.Argument(
-            metavar="FILE", help="Text, CSV, xlsx, .npy, .mat, NWB or distal's results."
+            metavar="FILE",
+            help="Text, CSV, xlsx, .npy, .mat, NWB, a Kilosort or Phy folder, NEST's files or "
+            "their folder, or distal's results.",
         ),
     ],
     series: Annotated[
@@ -61,10 +73,26 @@ def predict(
             help="Moments this close are no neighbours. Default: dimension + horizon - 1."
         ),
     ] = None,
-    surrogates: Annotated[int, typer.Option(help="How many shuffled, and how many IAAFT.")] = 19,
+    surrogates: Annotated[
+        int | None,
+        typer.Option(help="How many shuffled, and how many IAAFT. Default: as the verdict needs."),
+    ] = None,
     seed: Annotated[int, typer.Option(min=0, max=2**63 - 1, help="Decides the surrogates.")] = 1,
     unit: Annotated[
         str | None, typer.Option(help="s, ms, us or ns, if the file does not say. For the rate.")
+    ] = None,
+    sample_rate: Annotated[
+        float | None,
+        typer.Option(help="Samples, steps or bins in a second, if the times count those."),
+    ] = None,
+    layout: Annotated[
+        str | None, typer.Option(help="rows or columns: where the trains of a matrix lie.")
+    ] = None,
+    each: Annotated[
+        str | None, typer.Option(help="neuron or trial: what each row, column or cell holds.")
+    ] = None,
+    label: Annotated[
+        str | None, typer.Option(help="Only the clusters with this label in Phy, such as good.")
     ] = None,
     window: Annotated[
         float | None,
@@ -73,6 +101,9 @@ def predict(
     sheet: Annotated[str | None, typer.Option(help="Which sheet of a workbook.")] = None,
     ignore_trials: Annotated[
         bool, typer.Option("--ignore-trials", help="Read an NWB session whole.")
+    ] = False,
+    show_all: Annotated[
+        bool, typer.Option("--all", help=f"Print every train, even beyond {_MOST_ROWS}.")
     ] = False,
     plot: Annotated[
         Path | None,
@@ -96,7 +127,16 @@ def predict(
         warnings.showwarning = lambda message, *_, **__: _note(str(message))
         target = plot_path("distal-predict", plot, no_plot, overwrite, as_json)
         trains = read_trains(
-            file, series=series, train=train, unit=unit, sheet=sheet, ignore_trials=ignore_trials
+            file,
+            series=series,
+            train=train,
+            unit=unit,
+            sample_rate=sample_rate,
+            layout=layout,
+            each=each,
+            label=label,
+            sheet=sheet,
+            ignore_trials=ignore_trials,
         )
         if neighbours is None and any(sum(map(len, own.trials)) > _LONG for own in trains):
             _note("With 1% of so many moments as neighbours, this is slow. Try --neighbours 20.")
@@ -115,7 +155,7 @@ def predict(
         if as_json:
             print(json.dumps({"trains": with_nulls(table.to_dict("records"))}, indent=2))
         else:
-            _print_tables(table, trains)
+            _print_report(table, trains, show_all)
         if target:
             _draw(table, trains, target)
             print(f"Plot: {target.absolute()}", file=sys.stderr)
@@ -130,34 +170,76 @@ def _printable(text: str) -> str:
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
-def _print_tables(table: "pd.DataFrame", trains: "list[Train]") -> None:
-    from rich import box
+def _print_report(table: "pd.DataFrame", trains: "list[Train]", show_all: bool) -> None:
     from rich.console import Console
+    from rich.text import Text
+
+    from distal.analysis.verdicts import FEW_TRAINS, MEANINGS
+
+    console, tested = Console(highlight=False), int(table["p"].notna().sum())
+    shown, invalid = table, table[table["reason"].notna()]
+    if len(table) > _MOST_ROWS and not show_all:
+        shown, invalid = _clearest(table, _FIRST_ROWS), invalid.head(_FIRST_REASONS)
+        console.print(f"{len(shown)} of {len(table)} trains. For the rest, add --all or --json.")
+    _print_rows(console, shown, _STATISTICS)
+    _print_rows(console, shown, {k: c for k, c in _FORECASTS.items() if k != "q" or tested > 1})
+    for name, reason in zip(invalid["name"], invalid["reason"], strict=True):
+        console.print(Text(_printable(f"{name} is invalid. {reason}")))
+    if len(table) > FEW_TRAINS:
+        _print_summary(console, table)
+    for verdict in filter(set(table["verdict"]).__contains__, MEANINGS):
+        console.print(Text.assemble((f"{verdict}: ", "bold"), MEANINGS[verdict]))
+    if tested > 1:
+        console.print(
+            f"The verdicts follow q, which is p corrected for the {tested} trains tested: on "
+            "average, at most 1 finding in 20 is false."
+        )
+    if not all(train.seconds or train.series for train in trains):
+        _note(
+            "The file does not give its unit of time. For rates, add --unit s, ms or us, or "
+            "--sample-rate if it counts samples or bins."
+        )
+
+
+def _clearest(table: "pd.DataFrame", count: int) -> "pd.DataFrame":
+    """The trains with the strongest verdicts, and among those the lowest errors."""
+    from distal.analysis.verdicts import MEANINGS
+
+    strength = table["verdict"].map(list(MEANINGS).index)
+    return table.assign(strength=strength).sort_values(["strength", "npe"]).head(count)
+
+
+def _print_summary(console: "Console", table: "pd.DataFrame") -> None:
+    from distal.analysis.verdicts import MEANINGS
+
+    groups = table.groupby("verdict")
+    summary = groups[list(_MEDIANS)].median().assign(trains=groups.size())
+    summary = summary.loc[[verdict for verdict in MEANINGS if verdict in summary.index]]
+    summary.loc[summary.index == "invalid", "intervals"] = math.nan
+    console.print(f"\nAll {len(table)} trains, with the medians of each verdict:")
+    columns = {"trains": ("Trains", "d")} | _MEDIANS
+    _print_rows(console, summary.reset_index(names="name"), columns, first="Verdict")
+
+
+def _print_rows(
+    console: "Console", table: "pd.DataFrame", columns: _Columns, first: str = "Train"
+) -> None:
+    from rich import box
     from rich.table import Column, Table
     from rich.text import Text
 
-    from distal.analysis.verdicts import LEVEL, MEANINGS
-
-    console = Console(highlight=False)
-    for columns in (_STATISTICS, _FORECASTS):
-        shown = {key: column for key, column in columns.items() if table[key].notna().any()}
-        headings = [
-            Column(heading, justify="left" if form == "s" else "right", no_wrap=True)
-            for heading, form in shown.values()
-        ]
-        grid = Table(
-            Column("Train", overflow="fold"), *headings, box=box.SIMPLE_HEAD, padding=(0, 1, 0, 0)
-        )
-        for row in with_nulls(table.to_dict("records")):
-            cells = ("-" if row[k] is None else format(row[k], shown[k][1]) for k in shown)
-            grid.add_row(Text(_printable(row["name"])), *cells)
-        console.print(grid)
-    for verdict in table["verdict"].unique():
-        console.print(Text.assemble((f"{verdict}: ", "bold"), MEANINGS[verdict]))
-    if (tested := int(table["p"].notna().sum())) > 1 and (table["p"] <= LEVEL).any():
-        _note(f"One train in 20 reaches p = 0.05 by chance, and {tested} were tested.")
-    if not all(train.seconds or train.series for train in trains):
-        _note("The file does not give its unit of time. For rates, add --unit s, ms or us.")
+    shown = {key: own for key, own in columns.items() if key in table and table[key].notna().any()}
+    headings = [
+        Column(heading, justify="left" if form == "s" else "right", no_wrap=True)
+        for heading, form in shown.values()
+    ]
+    grid = Table(
+        Column(first, overflow="fold"), *headings, box=box.SIMPLE_HEAD, padding=(0, 1, 0, 0)
+    )
+    for row in with_nulls(table.to_dict("records")):
+        cells = ["-" if row[k] is None else format(row[k], shown[k][1]) for k in shown]
+        grid.add_row(*(Text(_printable(cell)) for cell in (row["name"], *cells)))
+    console.print(grid)
 
 
 def _draw(table: "pd.DataFrame", trains: "list[Train]", path: Path) -> None:
@@ -165,10 +247,12 @@ def _draw(table: "pd.DataFrame", trains: "list[Train]", path: Path) -> None:
     from matplotlib.figure import Figure
 
     from distal import plot
+    from distal.plot.prediction import MOST_NAMES
     from distal.storage import replacing
 
-    best = sorted(table["npe"].dropna().nsmallest(_RETURN_MAPS).index)
-    heights = [min(18, 1.3 + 0.35 * len(table)), 3.2 * math.ceil(len(best) / 3) + 0.01]
+    best = _clearest(table.dropna(subset="npe"), _RETURN_MAPS).index
+    errors = 1.3 + 0.35 * len(table) if len(table) <= MOST_NAMES else 5
+    heights = [errors, 3.2 * math.ceil(len(best) / 3) + 0.01]
     figure = Figure(figsize=(10, sum(heights)), layout="constrained")
     halves = figure.add_gridspec(2, 1, height_ratios=heights)
     top, bottom = figure.add_subfigure(halves[0]), figure.add_subfigure(halves[1])

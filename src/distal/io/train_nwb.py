@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from distal.analysis.sources import Found
-from distal.analysis.trains import Floats, Train
+from distal.analysis.offers import Found, in_spans
+from distal.analysis.trains import Floats, Train, rounding_at
 from distal.errors import ArgumentError
 
 
@@ -57,7 +57,8 @@ def _spans(file: Any, name: str) -> Floats | None:
 
 def _in_order(spans: Floats) -> bool:
     # One trial's stop and the next one's start often differ by rounding alone.
-    return bool((np.diff(spans.reshape(-1)) > -1e-9).all())
+    edges = np.nan_to_num(spans.reshape(-1), nan=np.nan, posinf=1e300, neginf=-1e300)
+    return bool((np.diff(edges) > -np.maximum(1e-9, rounding_at(edges[1:]))).all())
 
 
 def _gaps(spans: Floats) -> Floats:
@@ -75,14 +76,9 @@ def _overlaps(first: Floats, second: Floats) -> Floats:
 
 def _train(name: str, spikes: Floats, limits: list[Floats | None]) -> Train:
     """Each stretch that lies within all the limits is a trial."""
-    whole, spans = Train(name, [spikes]), np.array([[-np.inf, np.inf]])
+    spans = np.array([[-np.inf, np.inf]])
     for limit in limits:
         spans = spans if limit is None else _overlaps(spans, limit[np.argsort(limit[:, 0])])
-    if not _in_order(np.nan_to_num(spans, posinf=1e300, neginf=-1e300)):
+    if not _in_order(spans):
         raise ArgumentError(f"The observation intervals of unit {name} overlap. Merge them.")
-    times = whole.trials[0]
-    starts = times.searchsorted(spans[:, 0])
-    # A spike on the border of two trials belongs to the later one.
-    ends = np.minimum(times.searchsorted(spans[:, 1], "right"), np.append(starts[1:], len(times)))
-    trials = [times[start:end] for start, end in zip(starts, ends, strict=True)]
-    return Train(name, trials, spans if np.isfinite(spans).all() else None)
+    return in_spans(name, spikes, spans) if len(spans) else Train(name, [])

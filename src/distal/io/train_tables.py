@@ -1,103 +1,205 @@
 """Trains in text, CSV and xlsx: what the columns and rows of such a table stand for."""
 
+import math
 import re
-import warnings
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from distal.analysis.sources import Found, warn_of_unused
+from distal.analysis.matrices import in_matrix, trains_are_rows
+from distal.analysis.offers import Found, Reading, as_trials, named_as, note, warn_of_unused
+from distal.analysis.rasters import binned, is_clock, is_raster
 from distal.analysis.trains import Floats, Train, require_increasing
 from distal.errors import ArgumentError
+from distal.io.headers import MISSING
+from distal.io.rows import NUMBER
 from distal.io.tables import Table, read_table
+from distal.io.train_grids import as_matrix, in_grid
+from distal.io.train_names import KNOWN, OWNERS, TIME, TRIAL, TRIAL_SETS, VALUE
 
 PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
 _PREFIXES = {"": "s", "m": "ms", "milli": "ms", "u": "us", "μ": "us", "micro": "us", "n": "ns"}
-
-
-def _spellings(*words: str) -> tuple[str, ...]:
-    endings = ("", "s", " id", " ids", " number", " num", " no", " nr", " index", " idx", " name")
-    return tuple(word + ending for word in words for ending in endings)
-
-
-_TIME = ("spike time", "spike times", "time", "times", "timestamp", "timestamps", "t", "spikes")
-_VALUE = ("value", "values", "interval", "intervals", "isi", "isis")
-_OWNERS = (
-    _spellings("subject", "animal"),
-    _spellings("session"),
-    _spellings("replica"),
-    _spellings("channel", "electrode", "tetrode"),
-    _spellings("neuron", "unit", "cell", "cluster", "sender", "train"),
-)
-_TRIAL = _spellings("trial", "sweep", "repetition", "repeat", "epoch")
-_TRIAL_SETS = (_spellings("block"), _spellings("condition"), _spellings("stimulus"))
-_KNOWN = (*_TIME, *_VALUE, *_TRIAL, *(name for names in _OWNERS for name in names))
+_BINARY = {"0", "1", "0.0", "1.0", "0,0", "1,0"}
 
 Rows = Sequence[NDArray[np.intp]]
 """For each trial, its rows in the table."""
 
 
-def in_table(path: Path, series: bool, unit: str | None, sheet: str | None) -> Found:
-    table = read_table(path, _KNOWN, sheet)
+def in_table(path: Path, reading: Reading, unit: str | None, sheet: str | None) -> Found:
+    table = read_table(path, KNOWN, sheet)
     if not any(table.names) and len(table.columns) > 1:
-        yield from _in_bare_grid(table, path.stem, series)
-        return
-    owners, trial = _present(table, *_OWNERS), _present(table, _TRIAL)
+        return in_grid(table, path.stem, reading)
+    owners, trial = _present(table, *OWNERS), _present(table, TRIAL)
     # Trials are often counted afresh in each block or condition.
-    trial += _present(table, *_TRIAL_SETS) if trial else []
+    trial += _present(table, *TRIAL_SETS) if trial else []
     if len(table.columns) == 1:
         owners = trial = []
-    columns = _value_columns(table, series, owners + trial)
-    numbers = cache(partial(_numbers, table, ragged=len(columns) > 1))
-    if len(columns) == 1:
-        # A fault here is the whole file's, so no choice of train could avoid it.
-        numbers(columns[0])
-    units = {column: None if series else _unit(table, column, unit) for column in columns}
+    return _Spikes(_with_lists_spread(table), path.stem, reading, unit, owners, trial).found()
 
-    def build(name: str, column: int, rows: Rows) -> Train:
-        values, own = numbers(column), units[column]
-        kept = [trial[trial < len(values)] for trial in rows]
-        for at in () if series else kept:
-            require_increasing(values[at], lambda n: table.where(at[n], column))  # noqa: B023
-        trials = [values[at] / PER_SECOND[own or "s"] for at in kept]
-        return Train(name, trials, series=series, seconds=own is not None)
 
-    for owner, rows in _group(table, owners, trial).items():
-        for column in columns:
-            parts = [owner, table.names[column] if len(columns) > 1 else ""]
-            name = ", ".join(filter(None, parts)) or path.stem
-            yield name, partial(build, name, column, rows)
+@dataclass
+class _Spikes:
+    """A table with a header, and which of its columns tell neurons and trials apart."""
+
+    table: Table
+    stem: str
+    reading: Reading
+    unit: str | None
+    owners: list[int]
+    trial: list[int]
+
+    def found(self) -> Found:
+        table, series = self.table, self.reading.series
+        # pandas writes its row numbers as a column without a name.
+        rest = [
+            n for n, name in enumerate(table.names) if name and n not in self.owners + self.trial
+        ]
+        if not series and (raster := self._raster_beside_clock(rest)):
+            return self._in_columns(*raster)
+        columns = _value_columns(table, series, rest)
+        if len(columns) > 1 and self._has_trains_in_rows(columns):
+            return self._in_rows(columns)
+        return self._in_columns(columns)
+
+    def _raster_beside_clock(self, rest: list[int]) -> tuple[list[int], int] | None:
+        """The columns of 0 and 1 and that of the bins' times, if the table is laid out so."""
+        table = self.table
+        binary = [n for n in rest if set(table.columns[n]) <= _BINARY]
+        others = replace(
+            table, names=tuple("" if n in binary else own for n, own in enumerate(table.names))
+        )
+        if not binary or (time := others.find(*TIME, "bin")) is None:
+            return None
+        times = _numbers(table, time)
+        rows = next(iter(_group(table, self.owners, self.trial).values()))
+        return (binary, time) if is_clock(times[max(rows, key=len)]) else None
+
+    def _has_trains_in_rows(self, columns: list[int]) -> bool:
+        table, labels = self.table, self.owners + self.trial
+        if self.reading.layout:
+            return self.reading.layout == "rows"
+        if labels:
+            return len(_labels(table, labels)[1]) == len(table)
+        if self.reading.series or len(columns) < 3:
+            return False
+        values = np.column_stack([_numbers(table, column) for column in columns])
+        if is_raster(values):
+            return len(columns) > len(table)
+        return trains_are_rows(self.stem, values, self.reading, usual=False)
+
+    def _in_rows(self, columns: list[int]) -> Found:
+        table, values = self.table, as_matrix(self.table, columns)
+        unit = None if self.reading.series else _unit(table, columns[0], self.unit)
+        reading = replace(self.reading, layout="rows", seconds=unit is not None)
+        if not is_raster(values):
+            values = values / PER_SECOND[unit or "s"]
+        if not self.owners + self.trial:
+            yield from in_matrix(self.stem, values, reading)
+            return
+        for owner, rows in _group(table, self.owners, self.trial).items():
+            lines, name = values[np.concatenate(rows)], owner or self.stem
+            yield from in_matrix(name, lines, replace(reading, each="trial"))
+
+    def _in_columns(self, columns: list[int], clock: int | None = None) -> Found:
+        table, numbers = self.table, cache(partial(_numbers, self.table))
+        if len(columns) == 1:
+            # A doubt about decimal marks is the whole file's, and no single train's.
+            numbers(columns[0])
+        series = self.reading.series
+        timed_by = {column: column if clock is None else clock for column in columns}
+        units = {n: None if series else _unit(table, timed_by[n], self.unit) for n in columns}
+        counts = cache(lambda n: clock is not None or (not series and is_raster(numbers(n))))
+
+        def build(name: str, column: int, rows: Rows) -> Train:
+            values, unit = numbers(column), units[column]
+            kept = [_filled(table, column, at, values, ragged=len(columns) > 1) for at in rows]
+            per_second, seconds = PER_SECOND[unit or "s"], unit is not None
+            if counts(column):
+                axes = [None if clock is None else numbers(clock)[at] / per_second for at in kept]
+                pairs = [
+                    (values[at], axis) for at, axis in zip(kept, axes, strict=True) if len(at) > 1
+                ]
+                parts = [binned(name, [own], axis, seconds) for own, axis in pairs]
+                return Train.of_trials(name, parts) if parts else Train(name, [])
+            for at in () if series else kept:
+                require_increasing(values[at], lambda n: table.where(at[n], column))  # noqa: B023
+            trials = [values[at] / per_second for at in kept]
+            return Train(name, trials, series=series, seconds=seconds)
+
+        # "Trial 1", "Trial 2" and so on say what each column is.
+        said = {named_as(re.sub(r"\d", "", table.names[column])) for column in columns}
+        each = self.reading.each or ("trial" if said == {"trial"} else "neuron")
+        for owner, rows in _group(table, self.owners, self.trial).items():
+            if each == "trial" or len(columns) == 1:
+                name = owner or self.stem
+                parts = [partial(build, name, column, rows) for column in columns]
+                yield from as_trials(name, parts) if len(parts) > 1 else [(name, parts[0])]
+                continue
+            for column in columns:
+                name = ", ".join(filter(None, [owner, table.names[column]]))
+                yield name, partial(build, name, column, rows)
+
+
+def _with_lists_spread(table: Table) -> Table:
+    """pandas writes a column of arrays as "[0.1 0.2]". Each of those times gets a row."""
+    column = next((n for n, cells in enumerate(table.columns) if cells[0].startswith("[")), None)
+    if column is None or column != table.find(*TIME):
+        return table
+    lists = [cell.strip("[]").replace(",", " ").split() or [""] for cell in table.columns[column]]
+    rows = np.repeat(np.arange(len(table)), list(map(len, lists))).tolist()
+    columns = [[cells[row] for row in rows] for cells in table.columns]
+    columns[column] = [time for times in lists for time in times]
+    return replace(
+        table, columns=tuple(columns), lines=[table.lines[row] for row in rows], breaks=[]
+    )
 
 
 def _present(table: Table, *kinds: Sequence[str]) -> list[int]:
     return [column for names in kinds if (column := table.find(*names)) is not None]
 
 
-def _value_columns(table: Table, series: bool, labels: list[int]) -> list[int]:
+def _value_columns(table: Table, series: bool, rest: list[int]) -> list[int]:
     """The column with a known name, or else each that is no label and no clock of a series."""
-    # pandas writes its row numbers as a column without a name.
-    rest = [n for n, name in enumerate(table.names) if n not in labels and name]
     if len(table.columns) == 1:
         return [0]
-    if (known := table.find(*(_VALUE if series else _TIME))) is None:
-        clock = table.find(*_TIME)
+    if (known := table.find(*(VALUE if series else TIME))) is None:
+        clock = table.find(*TIME)
         return [n for n in rest if n != clock] or [table.require("value" if series else "time")]
     warn_of_unused(table.source, [table.names[n] for n in rest if n != known])
     return [known]
 
 
-def _numbers(table: Table, column: int, ragged: bool) -> Floats:
-    """Where trains lie side by side, the shorter ones end in empty cells."""
-    cells, end = table.columns[column], len(table)
-    while ragged and end and not cells[end - 1]:
-        end -= 1
-    if end < len(table):
-        table = replace(table, columns=tuple(own[:end] for own in table.columns))
-    return table.numbers(column)
+def _numbers(table: Table, column: int) -> Floats:
+    """NaN for whatever is no finite number. Only the train that such a cell is in is refused."""
+    try:
+        return table.numbers(column, allow_missing=True)
+    except ArgumentError:
+        cells = [cell if _is_finite(cell) else "" for cell in table.columns[column]]
+        columns = (*table.columns[:column], cells, *table.columns[column + 1 :])
+        return replace(table, columns=columns).numbers(column, allow_missing=True)
+
+
+def _is_finite(cell: str) -> bool:
+    return bool(NUMBER.fullmatch(cell)) and math.isfinite(float(cell.replace(",", ".")))
+
+
+def _filled(
+    table: Table, column: int, rows: NDArray[np.intp], values: Floats, ragged: bool
+) -> NDArray[np.intp]:
+    """A trial's rows with a value. A silent trial may have a blank row, and a short one several."""
+    cells, end = table.columns[column], len(rows)
+    if ragged or (end == 1 and len(table.columns) > 1):
+        while end and cells[rows[end - 1]].lower() in MISSING:
+            end -= 1
+    if len(bad := rows[:end][np.isnan(values[rows[:end]])]):
+        # The table has the words for what is wrong with a cell.
+        alone = tuple([own[bad[0]]] for own in table.columns)
+        replace(table, columns=alone, lines=[table.lines[bad[0]]]).numbers(column)
+    return rows[:end]
 
 
 def _unit(table: Table, column: int, given: str | None) -> str | None:
@@ -118,10 +220,9 @@ def _group(table: Table, owners: list[int], trial: list[int]) -> dict[str, Rows]
     else:
         trials = np.searchsorted(table.breaks, np.arange(len(table)), side="right")
         if table.breaks:
-            warnings.warn(
+            note(
                 f"{table.source} is read as {len(table.breaks) + 1} trials: a comment or header "
-                f"amid the data starts a new one, first at line {table.lines[table.breaks[0]]}.",
-                stacklevel=2,
+                f"amid the data starts a new one, first at line {table.lines[table.breaks[0]]}."
             )
     (owner, names), count = _labels(table, owners), trials.max() + 1
     keys = owner * count + trials
@@ -151,33 +252,3 @@ def _labels(table: Table, columns: list[int]) -> tuple[NDArray[np.intp], list[st
     names = list(map(", ".join, zip(*parts, strict=True)))
     numbers = {name: number for number, name in enumerate(dict.fromkeys(names))}
     return np.fromiter(map(numbers.get, names), np.intp), list(numbers)
-
-
-def _in_bare_grid(table: Table, stem: str, series: bool) -> Found:
-    """With no header, trains lie along the longer side, as in a matrix."""
-    first = [cells[0] for cells in table.columns]
-    by_rows = len(table.columns) >= len(table)
-    if not by_rows and any(first == [str(n + s) for n in range(len(first))] for s in (0, 1)):
-        raise ArgumentError(
-            f"{table.source}, line {table.lines[0]}: {', '.join(first[:5])} may be names or "
-            "values. Name the columns with letters, as in 'neuron' and 'time', or 'a' and 'b'."
-        )
-
-    def build(name: str, number: int) -> Train:
-        if by_rows:
-            cells = [own[number] for own in table.columns]
-            line = [table.lines[number]] * len(cells)
-            trials = [_numbers(replace(table, columns=(cells,), lines=line), 0, ragged=True)]
-        else:
-            trials = np.split(_numbers(table, number, ragged=True), table.breaks)
-        try:
-            return Train(name, trials, series=series, seconds=False)
-        except ArgumentError as error:
-            raise ArgumentError(
-                f"{error} The table has no header, so each {'row' if by_rows else 'column'} was "
-                "read as a train: add a first row with names such as 'neuron', 'trial' and 'time'."
-            ) from None
-
-    for number in range(count := min(len(table), len(table.columns))):
-        name = f"{stem}[{number}]" if count > 1 else stem
-        yield name, partial(build, name, number)
