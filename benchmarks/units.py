@@ -2,6 +2,7 @@
 
 python benchmarks/units.py time        400 units of an hour, as a Kilosort folder, with no options
 python benchmarks/units.py verdicts    false alarms and power, in simulated sessions
+python benchmarks/units.py tails       how often an estimated p is reached by chance
 """
 
 import argparse
@@ -18,6 +19,7 @@ import numpy as np
 from scipy import signal
 
 import distal as dl
+from distal.analysis.significance import LOOKS, Contest, chance_jump
 
 SAMPLE_RATE = 30_000
 
@@ -124,9 +126,25 @@ def count_verdicts(units, seed, sessions, size):
         )
 
 
+def check_tails(seed, size, pool=5000):
+    """Each of many surrogates plays the train in turn, and is judged at every look by others."""
+    random, levels = np.random.default_rng(seed), (0.02, 0.005, 0.001)
+    print("| Trains |", *(f"Share with p <= {level} |" for level in levels))
+    print("|---" * (1 + len(levels)) + "|")
+    for name, draw in (INDEPENDENT | LINEAR | {"bursting": bursting}).items():
+        values = draw(random, size)
+        (row,) = dl.analysis.predictability(values, series=True, surrogates=pool).itertuples()
+        errors, least = np.array(row.iaaft_errors), []
+        jump = chance_jump(values, size - 3, row.neighbours)
+        for place, error in enumerate(errors):
+            others = random.choice(np.delete(errors, place), LOOKS[-1], replace=False).tolist()
+            least.append(min(Contest(error, False, jump, others[:n]).p(10_000) for n in LOOKS))
+        print(f"| {name} |", *(f"{np.mean(np.array(least) <= level):.4f} |" for level in levels))
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("what", choices=["time", "verdicts"])
+    parser.add_argument("what", choices=["time", "verdicts", "tails"])
     parser.add_argument("--units", type=int, help="400 to time, and 50 for verdicts")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--sessions", type=int, default=40)
@@ -135,6 +153,8 @@ def main():
     sys.stdout.reconfigure(line_buffering=True)
     if options.what == "time":
         time_sessions(options.units or 400, options.seed)
+    elif options.what == "tails":
+        check_tails(options.seed, options.intervals)
     else:
         count_verdicts(options.units or 50, options.seed, options.sessions, options.intervals)
 

@@ -8,6 +8,7 @@ how far its error lies below theirs.
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -48,8 +49,8 @@ class Contest:
         counted = (1 + self.losses) / (1 + count)
         if self.losses or trains == 1 or count < _FEWEST_FOR_A_SPREAD or counted <= LEVEL / trains:
             return counted
-        # A train is judged several times as its surrogates grow, and each try could be lucky.
-        return min(counted, max(_TRIES * self._estimate(), _SMALLEST_P))
+        lead, spread = self._lead_and_spread()
+        return min(counted, _estimate(lead, spread, count, self.jump))
 
     def best_case(self) -> float:
         """The least p that more surrogates could plausibly bring."""
@@ -62,43 +63,48 @@ class Contest:
             return 0.0
         lead, spread = self._lead_and_spread()
         # The spread of few surrogates may be too large by two of its standard errors.
-        hoped = float(ndtr(-lead / spread * (1 + math.sqrt(2 / (count - 1)))))
-        return min(hoped, 1 / (1 + LOOKS[-1])) if count >= ENOUGH_FOR_ONE else hoped
+        spread /= 1 + math.sqrt(2 / (count - 1))
+        counted = 1 / (1 + LOOKS[-1])
+        if count < ENOUGH_FOR_ONE:
+            counted = max(counted, float(ndtr(-lead / spread)))
+        return min(counted, _estimate(lead, spread, LOOKS[-1], self.jump))
 
     def _lead_and_spread(self) -> tuple[float, float]:
         spread = max(float(np.std(self.others, ddof=1)), 1e-15)
         return float(np.mean(self.others)) - self.error, spread
 
-    def _estimate(self) -> float:
-        """The p at which the lead equals Student's prediction limit plus ln(1 / p) jumps."""
-        from scipy.optimize import brentq
-        from scipy.special import stdtrit
 
-        count, (lead, spread) = len(self.others), self._lead_and_spread()
-        spread *= math.sqrt(1 + 1 / count)
+@lru_cache(maxsize=2**16)
+def _estimate(lead: float, spread: float, count: int, jump: float) -> float:
+    """The p at which the lead equals Student's prediction limit plus ln(1 / p) jumps."""
+    from scipy.optimize import brentq
+    from scipy.special import stdtrit
 
-        def spare(surprise: float) -> float:
-            limit = -spread * float(stdtrit(count - 1, math.exp(-surprise)))
-            return lead - limit - surprise * self.jump
+    def spare(surprise: float) -> float:
+        limit = -spread * math.sqrt(1 + 1 / count) * float(stdtrit(count - 1, math.exp(-surprise)))
+        return lead - limit - surprise * jump
 
-        least, most = math.log(2), math.log(_TRIES / _SMALLEST_P)
-        if spare(least) <= 0:
-            return 1.0
-        return 0.0 if spare(most) >= 0 else math.exp(-brentq(spare, least, most))
+    # A train is judged several times as its surrogates grow, and each try could be lucky.
+    least, most = math.log(_TRIES), math.log(_TRIES / _SMALLEST_P)
+    if spare(least) <= 0:
+        return 1.0
+    return _SMALLEST_P if spare(most) >= 0 else _TRIES * math.exp(-brentq(spare, least, most))
 
 
 def chance_jump(values: Floats, moments: int, neighbours: int) -> float:
     """By how much an error must fall, beyond a normal tail, to become e times rarer.
 
-    The errors of surrogates have a longer tail than a normal distribution, for two reasons. They
-    sum squares over few neighbourhoods, as a chi-square does, which gives 1 / moments. And two
-    long pauses may happen to forecast each other: about once in 100 times, which is e^-4.6, that
-    lowers the error by their share of the variance over the number of neighbours.
+    The errors of surrogates have a longer tail than a normal distribution, for three reasons. They
+    sum squares over few neighbourhoods, as a chi-square does. The two longest pauses may happen to
+    forecast each other. And a long pause may happen to be nobody's neighbour. The weights come
+    from the tails of thousands of surrogates of light-tailed, heavy-tailed and recorded trains,
+    so that p is too large for all of them; `benchmarks/units.py tails` checks it on others.
     """
     scaled = values / np.abs(values).max()
     squares = (scaled - scaled.mean()) ** 2
-    share = np.partition(squares, -2)[-2:].sum() / squares.sum()
-    return float(1 / moments + share / (4 * neighbours))
+    shares = np.partition(squares, -2)[-2:] / squares.sum()
+    pair, lone = math.sqrt(shares.prod()) / (8 * neighbours), shares.sum() / (4 * neighbours**2)
+    return float(1 / (2 * moments) + pair + lone)
 
 
 def corrected(p: Sequence[float]) -> Floats:

@@ -37,7 +37,8 @@ MEANINGS = {
     "correlations. That shows nonlinear or drifting structure; it does not prove chaos.",
     "weakly predictable": "The error is below that of the surrogates, but above 1: the order is "
     "not random, yet the forecast is no better than the mean.",
-    "linear only": "The error is below that of shuffles, but linear correlations explain that.",
+    "linear only": "The error is below that of shuffles, but not clearly below that of "
+    "surrogates with the same linear correlations.",
     "no evidence": "The error is not clearly below that of the same values reordered.",
     "not tested": "It takes at least 19 surrogates for p to reach 0.05.",
     "too short": "There are too few intervals in a row to judge with these settings.",

@@ -94,6 +94,9 @@ def predict(
     label: Annotated[
         str | None, typer.Option(help="Only the clusters with this label in Phy, such as good.")
     ] = None,
+    drop_repeats: Annotated[
+        bool, typer.Option("--drop-repeats", help="Count once a spike that Kilosort found twice.")
+    ] = False,
     window: Annotated[
         float | None,
         typer.Option(help="Seconds to count in, for the Fano factor. Default: trials."),
@@ -135,6 +138,7 @@ def predict(
             layout=layout,
             each=each,
             label=label,
+            drop_repeats=drop_repeats,
             sheet=sheet,
             ignore_trials=ignore_trials,
         )
@@ -184,7 +188,9 @@ def _print_report(table: "pd.DataFrame", trains: "list[Train]", show_all: bool) 
     _print_rows(console, shown, _STATISTICS)
     _print_rows(console, shown, {k: c for k, c in _FORECASTS.items() if k != "q" or tested > 1})
     for name, reason in zip(invalid["name"], invalid["reason"], strict=True):
-        console.print(Text(_printable(f"{name} is invalid. {reason}")))
+        console.print(Text(_printable(f"{name}: {reason}")))
+    if more := table["reason"].notna().sum() - len(invalid):
+        console.print(f"{more} more trains are invalid.")
     if len(table) > FEW_TRAINS:
         _print_summary(console, table)
     for verdict in filter(set(table["verdict"]).__contains__, MEANINGS):

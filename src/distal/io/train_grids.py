@@ -2,14 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
 from distal.analysis.matrices import in_matrix, trains_are_rows
 from distal.analysis.offers import Builder, Found, Reading, as_trials, note
 from distal.analysis.rasters import is_raster
-from distal.analysis.trains import Floats, Train
+from distal.analysis.trains import Floats
 from distal.errors import ArgumentError
 from distal.io.headers import is_value
 from distal.io.tables import Table
@@ -47,8 +46,7 @@ def in_grid(table: Table, stem: str, reading: Reading) -> Found:
     elif table.breaks and not is_raster(values) and _in_columns(stem, values, reading):
         yield from _in_blocks(stem, np.split(values, table.breaks), reading)
     else:
-        for name, build in in_matrix(stem, values, reading, row_names=names):
-            yield name, partial(_explained, build)
+        yield from in_matrix(stem, values, reading, row_names=names)
 
 
 def _in_columns(stem: str, values: Floats, reading: Reading) -> bool:
@@ -98,15 +96,3 @@ def _in_blocks(stem: str, blocks: list[Floats], reading: Reading) -> Found:
             parts.setdefault(name, []).append(build)
     for name, builders in parts.items():
         yield from as_trials(name, builders)
-
-
-def _explained(build: Builder) -> Train:
-    try:
-        return build()
-    except ArgumentError as error:
-        if "header" in str(error):
-            raise
-        raise ArgumentError(
-            f"{error} The table has no header: if its columns differ in kind, add a first row with "
-            "names such as 'neuron', 'trial' and 'time'."
-        ) from None

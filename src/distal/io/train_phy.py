@@ -38,7 +38,9 @@ def sorted_times(path: Path) -> Path | None:
     return None
 
 
-def in_phy(file: Path, given_rate: float | None, label: str | None, every: bool) -> Found:
+def in_phy(
+    file: Path, given_rate: float | None, label: str | None, every: bool, drop_repeats: bool
+) -> Found:
     """The clusters with a `label`. Without one, noise is left out unless `every` is asked for."""
     times = _vector(file)
     present = [own for name in _CLUSTERS[file.name] if (own := file.with_name(name)).exists()]
@@ -60,8 +62,14 @@ def in_phy(file: Path, given_rate: float | None, label: str | None, every: bool)
     labels = _labels(file.parent)
 
     def build(name: str, places: Any) -> Train:
-        # Kilosort leaves spikes out of order where its batches meet.
-        train = Train(name, [np.sort(times[places]) / (per_second or 1)], seconds=bool(per_second))
+        # All spikes are on one clock, so their order in the file says nothing.
+        own, counts = np.unique(times[places], return_counts=True)
+        if len(repeated := own[counts > 1]) and not drop_repeats:
+            raise ArgumentError(
+                f"Cluster {name} has {len(repeated)} repeated time(s), the first being "
+                f"{repeated[0]}. To count each once, add --drop-repeats (drop_repeats=True)."
+            )
+        train = Train(name, [own / (per_second or 1)], seconds=bool(per_second))
         train.label = labels.get(name, "unsorted" if labels else None)
         return train
 

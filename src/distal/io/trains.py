@@ -6,11 +6,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from numbers import Real
 from pathlib import Path
+from typing import Any
 
 from distal.analysis.offers import Found, Reading, built
 from distal.analysis.sources import in_results
 from distal.analysis.trains import Train
-from distal.errors import ArgumentError, require_choice
+from distal.errors import ArgumentError, StorageError, require_choice
 from distal.io.train_arrays import in_matlab, in_numpy
 from distal.io.train_nest import in_nest, recorder_files
 from distal.io.train_nwb import in_nwb
@@ -23,6 +24,7 @@ _OPTIONS = {
     "sheet": ("xlsx workbooks", {"table"}),
     "ignore_trials": ("NWB files", {".nwb"}),
     "label": ("Kilosort and Phy folders", {"phy"}),
+    "drop_repeats": ("Kilosort and Phy folders", {"phy"}),
     "layout": ("tables and arrays", {"table", ".npy", ".npz", ".mat"}),
     "each": ("tables and arrays", {"table", ".npy", ".npz", ".mat"}),
 }
@@ -39,6 +41,7 @@ def read_trains(
     layout: str | None = None,
     each: str | None = None,
     label: str | None = None,
+    drop_repeats: bool = False,
     sheet: str | None = None,
     ignore_trials: bool = False,
 ) -> list[Train]:
@@ -55,11 +58,14 @@ def read_trains(
         layout: Whether the trains of a matrix are its "rows" or its "columns".
         each: Whether each row, column or cell is a "neuron", or a "trial" of one neuron.
         label: Only the clusters with this label in Phy, such as "good".
+        drop_repeats: Count once a spike that Kilosort has found twice.
         sheet: Which sheet of a workbook, if several hold data.
         ignore_trials: Read an NWB session whole, and not cut by its table of trials.
     """
     path = Path(path)
-    options = _Options(series, unit, sample_rate, layout, each, label, sheet, ignore_trials)
+    options = _Options(
+        series, unit, sample_rate, layout, each, label, drop_repeats, sheet, ignore_trials
+    )
     if not path.exists():
         raise ArgumentError(f"There is no file {path}. Check its name and folder.")
     found = list(_find(path, options, by_name=train is not None))
@@ -89,6 +95,7 @@ class _Options:
     layout: str | None
     each: str | None
     label: str | None
+    drop_repeats: bool
     sheet: str | None
     ignore_trials: bool
 
@@ -118,6 +125,15 @@ class _Options:
             raise ArgumentError(f"distal reads spike times from {path}. Leave out --series.")
 
 
+def _results(path: Path) -> Any:
+    try:
+        return read_results(path)
+    except StorageError as error:
+        if not path.is_dir():
+            raise
+        raise StorageError(f"{error} It has no spike_times.npy or NEST files either.") from None
+
+
 def _find(path: Path, options: _Options, by_name: bool) -> Found:
     suffix = ".nc" if path.is_dir() else path.suffix.lower()
     if suffix in _NOT_READ:
@@ -127,7 +143,7 @@ def _find(path: Path, options: _Options, by_name: bool) -> Found:
         )
     if times := sorted_times(path):
         options.require_fit(path, "phy")
-        return in_phy(times, options.sample_rate, options.label, every=by_name)
+        return in_phy(times, options.sample_rate, options.label, by_name, options.drop_repeats)
     if not options.series and (files := recorder_files(path)):
         options.require_fit(path, "nest")
         return in_nest(files, options.sample_rate)
@@ -146,5 +162,5 @@ def _find(path: Path, options: _Options, by_name: bool) -> Found:
         case ".nwb":
             return in_nwb(path, options.series, options.ignore_trials)
         case ".nc":
-            return in_results(read_results(path), options.series)
+            return in_results(_results(path), options.series)
     return in_table(path, reading, options.unit, options.sheet)
