@@ -26,6 +26,7 @@ from distal.analysis.sources import as_trains
 from distal.analysis.surrogate_data import KINDS, MAX_SURROGATES, batches, reorderings
 from distal.analysis.trains import Floats, Train, joined, rounding_at
 from distal.errors import require_count
+from distal.machine import available_cores
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -45,12 +46,6 @@ MEANINGS = {
     "constant": "The values do not vary, so there is nothing to predict.",
     "invalid": "The train could not be read, for the reason given.",
 }
-
-
-def _default_threads() -> int:
-    import numba
-
-    return int(numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
 
 
 def predictability(
@@ -90,7 +85,7 @@ def predictability(
     forecaster = Forecaster(dimension, horizon, neighbours, theiler)
     if surrogates is not None:
         surrogates = require_count(surrogates, "surrogates", least=0, most=MAX_SURROGATES)
-    threads = _default_threads() if threads is None else threads
+    threads = available_cores() if threads is None else threads
     threads = require_count(threads, "threads", most=4096)
     found = as_trains(trains, series)
     statistics = interval_statistics(found, window)
