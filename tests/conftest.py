@@ -67,3 +67,8 @@ def recordings():
     if not folder.is_dir():
         pytest.skip("set DISTAL_TEST_DATA to a folder with the public recordings")
     return folder
+
+
+@pytest.fixture
+def in_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)

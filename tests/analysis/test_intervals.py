@@ -95,3 +95,10 @@ def test_forms_of_one_train(form):
 def test_refusals(trains, message):
     with pytest.raises(dl.DistalError, match=message):
         interval_statistics(trains)
+
+
+@pytest.mark.parametrize("days", [0, 1, 30])
+def test_spikes_on_the_edges_of_windows_stay_in_them_late_in_a_recording(days):
+    ticks = days * 86_400 * 25_000 + 50 * np.arange(3001)
+    train = dl.analysis.Train("a", [ticks[:-1] / 25_000], spans=[ticks[[0, -1]] / 25_000])
+    assert dl.analysis.interval_statistics(train, window=0.002)["fano"][0] == 0

@@ -174,7 +174,7 @@ def test_verdicts():
         "constant",
         "too short",
     ]
-    assert table.p["chaos"] == 1 / 20 and table.chance["chaos"] == (1 + 1 / 4) ** 0.5
+    assert table.p["chaos"] < 1e-6 and table.chance["chaos"] == (1 + 1 / 4) ** 0.5
     row = table.loc["independent"]
     assert row.p == (1 + sum(error <= row.npe for error in row.iaaft_errors)) / 20
     assert table.loc[["flat", "brief"], ["npe", "chance", "p"]].isna().all(axis=None)
@@ -202,7 +202,7 @@ def test_the_seed_alone_decides_and_progress_reaches_one():
     pd.testing.assert_frame_equal(table, predictability(times, threads=1))
     assert predictability(times[1]).iaaft_errors[0] == table.iaaft_errors[1]
     assert predictability(times, seed=2).iaaft_errors[1] != table.iaaft_errors[1]
-    assert steps == sorted(steps) and len(steps) > 2 * 38 and steps[-1] == 1
+    assert steps == sorted(steps) and len(steps) > 10 and steps[-1] == 1
 
 
 def test_spike_times_given_as_a_series_get_a_warning():

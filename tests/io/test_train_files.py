@@ -1,8 +1,7 @@
 """Reading trains from files, and `distal predict`."""
 
 import datetime
-import json
-from pathlib import Path
+import re
 
 import h5py
 import numpy as np
@@ -10,39 +9,14 @@ import pandas as pd
 import pynwb
 import pytest
 from scipy.io import savemat
-from typer.testing import CliRunner
 
 import distal as dl
-from distal.cli import app
 from distal.io import read_trains
 from distal.units import Hz, ms, second
 from helpers import simulate
+from spike_files import A, B, contents, predict, rows, text
 
-A, B = [0.5, 1.25, 2.0, 4.5], [0.25, 3.0]
-
-
-@pytest.fixture(autouse=True)
-def in_scratch_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
-def text(content, name="s.csv"):
-    Path(name).write_bytes(content.encode())
-    return name
-
-
-def contents(path, **options):
-    return {own.name: [t.tolist() for t in own.trials] for own in read_trains(path, **options)}
-
-
-def predict(*arguments):
-    return CliRunner().invoke(app, ["predict", *map(str, arguments)])
-
-
-def rows(*arguments):
-    result = predict(*arguments, "--json")
-    assert result.exit_code == 0, result.stderr
-    return json.loads(result.stdout)["trains"]
+pytestmark = pytest.mark.usefixtures("in_scratch_folder")
 
 
 @pytest.mark.parametrize(
@@ -61,6 +35,10 @@ def rows(*arguments):
         ("block,trial,time\n1,1,2\n2,1,1\n", {"s": [[2], [1]]}),
         ("a,b\n0.5,0.25\n1.25,3\n2,\n4.5,\n", {"a": [A], "b": [B]}),
         ("0.5 1.25 2 4.5\n0.25 3\n", {"s[0]": [A], "s[1]": [B]}),
+        (
+            "population node_ids timestamps\nE 0 1\nI 0 2\n",
+            {"population E, node_ids 0": [[1]], "population I, node_ids 0": [[2]]},
+        ),
         ("# NEST\nsender\ttime_ms\n7\t250\n7\t3000\n", {"7": [B]}),
     ],
 )
@@ -87,16 +65,21 @@ def test_a_series_is_not_its_clock():
     ("content", "options", "message"),
     [
         ("time\n1\n3\n2\n", {}, "line 4.*not sorted.*2 follows 3.*--series"),
-        ("neuron,time\n1,1\n2,1\n2,1\n", {}, "line 4.*repeated.*--train"),
+        ("neuron,time\n2,1\n2,1\n", {}, "line 3.*repeated.*--drop-repeats"),
+        ("neuron,time\n1,2\n1,1\n2,1\n2,1\n", {}, "line 3.*None of its 2 trains"),
         ("time\n1\nnan\n", {}, "line 3.*'nan'"),
-        ("a,b\n1,1\n,2\n3,3\n", {}, "line 3.*empty"),
+        ("a,b\n1,1\n,2\n3,3\n", {"train": "a"}, "line 3.*empty"),
         ("neuron,time\n1,1\n,2\n", {}, "line 3, column 'neuron' is empty"),
-        ("1 0.5\n1 0.7\n1 0.9\n", {}, "no header"),
+        ("1 1 0.5\n1 1 0.7\n1 2 0.1\n2 1 0.9\n", {}, "no header"),
         ("1\t2\n50\t60\n70\t80\n", {}, "names or values"),
         ("neuron,trial\n1,1\n", {}, "no column called 'time'"),
         ("time (ms)\n1\n", {"unit": "s"}, "in ms, not s"),
         ("time\n1\n", {"unit": "h"}, "unit 'h'"),
         ("time\n1\n", {"train": "x"}, "train 'x'"),
+        ("time\n1\n", {"label": "good"}, "--label is for Kilosort"),
+        ("time\n1\n", {"sample_rate": 0}, "positive"),
+        ("time\n1\n", {"sample_rate": 10, "unit": "s"}, "Give one"),
+        ("value\n1\n", {"series": True, "drop_repeats": True}, "not for --series"),
     ],
 )
 def test_refusals_name_the_cause(content, options, message):
@@ -104,8 +87,33 @@ def test_refusals_name_the_cause(content, options, message):
         read_trains(text(content), **options)
 
 
-def test_a_fault_in_one_train_leaves_the_others_readable():
-    assert contents(text("neuron,time\n1,1\n2,1\n2,1\n"), train=1) == {"1": [[1]]}
+@pytest.mark.parametrize(
+    ("bad", "reason"),
+    [("1", "line 4.*repeated"), ("0.5", "line 4.*not sorted"), ("x", "line 4.*'x'")],
+)
+def test_a_bad_unit_keeps_its_row_and_the_others_are_analysed(bad, reason):
+    good = np.random.default_rng(1).exponential(size=40).cumsum()
+    path = text(f"neuron,time\n1,0\n2,1\n2,{bad}\n" + "".join(f"1,{t}\n" for t in good))
+    first, second = rows(path)
+    assert (first["intervals"], first["reason"]) == (40, None) and first["npe"] > 0
+    assert second["verdict"] == "invalid" and re.search(reason, second["reason"])
+    assert "line 4" in " ".join(predict(path, "--no-plot").stdout.split())
+    assert list(contents(path, train=1)) == ["1"]
+
+
+def test_repeats_can_be_dropped_in_every_format():
+    twice = [0.25, 0.25, 3.0]
+    np.save("s.npy", twice)
+    savemat("s.mat", {"s": twice})
+    paths = ["s.npy", "s.mat", text("time\n0.25\n0.25\n3\n"), nwb(last=twice)]
+    paths += [text("0.25 0.25 3\n", "s.txt"), text("1\t250.0\n1\t250.0\n1\t3000.0\n", "s.gdf")]
+    for path in paths:
+        assert list(contents(path, drop_repeats=True).values())[-1] == [B], path
+
+
+def test_a_raw_recording_is_not_taken_for_text():
+    with pytest.raises(dl.DistalError, match="does not detect spikes"):
+        read_trains(text("ABF2\0", "cell.abf"))
 
 
 def test_workbook_and_numpy():
@@ -140,9 +148,9 @@ def test_matlab_version_7_3():
     assert contents("s.mat") == {"row": [A], "cells{1}": [B], "cells{2}": [[]]}
 
 
-def nwb(trials=(), invalid=(), **unit):
+def nwb(trials=(), invalid=(), last=B, **unit):
     file = pynwb.NWBFile("test", "1", datetime.datetime(2020, 1, 1, tzinfo=datetime.UTC))
-    for name, times in ((7, A), (3, []), (20, B)):
+    for name, times in ((7, A), (3, []), (20, last)):
         file.add_unit(id=name, spike_times=times, **unit)
     for start, stop in trials:
         file.add_trial(start, stop)
@@ -238,6 +246,13 @@ def test_retina_and_sorted_units(recordings):
 
     assert sizes("retina_08_spikes-1.mat") == {"SpikesLow": 749, "SpikesHigh": 968}
     assert sizes("A8604-211122.nwb") == {"6": 11019, "191": 4689, "206": 5643}
+
+
+def test_a_raster_of_trials_beside_its_clock(recordings):
+    with pytest.warns(UserWarning):
+        (train,) = read_trains(recordings / "subthalamic_10_spikes-1.mat", unit="ms")
+    assert (len(train.trials), sum(map(len, train.trials))) == (50, 4696)
+    assert train.spans[0].tolist() == [-1, 1]
 
 
 def test_a_matlab_file_with_a_wrong_type_code_is_refused(tmp_path):

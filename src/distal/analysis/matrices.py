@@ -85,8 +85,8 @@ def trains_are_rows(name: str, values: Any, reading: Reading, usual: bool | None
     if len(lines) > 4 and usual is None:
         own, other = ("row", "columns") if by_rows else ("column", "rows")
         note(
-            f"The times in {name!r} rise both ways, and each {own} is read as a train. If the "
-            f"trains are its {other}, add --layout {other}."
+            f"The times in {name!r} rise both ways, and each {own} is read as a train. "
+            + reading.advice(f"If the trains are its {other}, add --layout {other}.")
         )
     return by_rows
 
@@ -116,10 +116,10 @@ def _in_events(name: str, values: Any, labels: list[int], reading: Reading) -> F
     (owner,) = fits
     trains = {label: lines[1 - owner][at] for label, at in groups(lines[owner]).items()}
     each = reading.each or "neuron"
-    note(
-        f"{name!r} has no header. Its {line} {owner + 1} is read as the {each}, and the other as "
-        "the time." + " If it counts trials, add --each trial." * (not reading.each)
-    )
+    text = f"Its {line} {owner + 1} is read as the {each}, and the other as the time."
+    if not reading.each:
+        text += " " + reading.advice("If it counts trials, add --each trial.")
+    note(f"{name!r} has no header. {text}")
     if each == "trial":
         yield from reading.offer(name, list(trains.values()))
         return

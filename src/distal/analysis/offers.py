@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from distal.analysis.trains import Floats, Train, cut
+from distal.analysis.trains import Floats, Train, cut, first_of_repeats
 from distal.errors import ArgumentError, DistalError
 
 Builder = Callable[[], Train]
@@ -33,9 +33,21 @@ class Reading:
     """Whether a train is one of the "rows" or of the "columns"."""
     each: str | None = None
     """Whether each row, column or cell is a "neuron" or a "trial"."""
+    drop_repeats: bool = False
+    in_memory: bool = False
+    """The numbers were passed in Python, where the options of files do not exist."""
 
     def offer(self, name: str, trials: Any, spans: Any = None) -> Found:
+        trials = [self.kept(times) for times in trials] if self.drop_repeats else trials
         yield name, partial(Train, name, trials, spans, series=self.series, seconds=self.seconds)
+
+    def kept(self, times: Any) -> Any:
+        return times[first_of_repeats(times)] if self.drop_repeats and times.ndim == 1 else times
+
+    def advice(self, for_files: str) -> str:
+        """How to have the numbers read in another way."""
+        in_python = "If not, pass a list of trains, or a dict from each name to its trials."
+        return in_python if self.in_memory else for_files
 
 
 def note(text: str) -> None:

@@ -77,7 +77,7 @@ def in_raster(name: str, counts: Any, reading: Reading, clock: Any = None) -> Fo
     if counts.ndim == 2:
         each = reading.each or named_as(name) or "trial"
         if not (reading.each and reading.layout):
-            _say_how_read(name, counts.shape, each, by_rows=time == 1)
+            _say_how_read(name, counts.shape, reading, each, by_rows=time == 1)
         if each == "trial":
             yield name, partial(build, name, counts)
             return
@@ -91,12 +91,15 @@ def in_raster(name: str, counts: Any, reading: Reading, clock: Any = None) -> Fo
         yield f"{name}[{number}]", partial(build, f"{name}[{number}]", trials)
 
 
-def _say_how_read(name: str, shape: tuple[int, ...], each: str, by_rows: bool) -> None:
+def _say_how_read(
+    name: str, shape: tuple[int, ...], reading: Reading, each: str, by_rows: bool
+) -> None:
     line, across = ("row", "columns") if by_rows else ("column", "rows")
     what, other = ("trials of one neuron", "neuron") if each == "trial" else ("neurons", "trial")
+    advice = f"If each is a {other}, add --each {other}; for trains in {across}, --layout {across}."
     note(
-        f"{name!r} is read as a raster of {shape[1]} bins, whose {line}s are {shape[0]} {what}. If "
-        f"each is a {other}, add --each {other}; if the trains are its {across}, --layout {across}."
+        f"{name!r} is read as a raster of {shape[1]} bins, whose {line}s are {shape[0]} {what}. "
+        + reading.advice(advice)
     )
 
 

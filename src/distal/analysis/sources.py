@@ -53,7 +53,7 @@ def _find(data: Any, name: str, series: bool) -> Found:
     elif isinstance(data, Mapping):
         yield from _in_mapping(data, series)
     elif getattr(data, "ndim", 0) == 2:
-        yield from in_matrix(name or "train", _plain(data, series), Reading(series))
+        yield from in_matrix(name or "train", _plain(data, series), Reading(series, in_memory=True))
     elif _is_nested(data):
         for number, own in enumerate(data):
             yield from _find(own, f"{name}[{number}]" if name else str(number), series)

@@ -186,6 +186,11 @@ def plain_numbers(values: Any, what: str) -> Floats:
     return np.where(values.mask, np.nan, numbers) if np.ma.isMaskedArray(values) else numbers
 
 
+def first_of_repeats(times: Any) -> NDArray[np.bool_]:
+    """False for each time that equals the one before it."""
+    return np.append(np.ones(min(1, len(times)), bool), times[1:] != times[:-1])
+
+
 def require_increasing(times: Floats, where: Callable[[int], str]) -> None:
     """`where` describes the place of a spike, given its index."""
     wrong = np.flatnonzero(times[1:] <= times[:-1])
@@ -193,7 +198,7 @@ def require_increasing(times: Floats, where: Callable[[int], str]) -> None:
         return
     before, time = times[wrong[0] : wrong[0] + 2]
     if time == before:
-        fault = f"the time {time:.15g} is repeated. Remove duplicate spikes"
+        fault = f"the time {time:.15g} is repeated. Drop the duplicates (--drop-repeats)"
     else:
         fault = f"the times are not sorted, as {time:.15g} follows {before:.15g}. Sort them"
     raise ArgumentError(

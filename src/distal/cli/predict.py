@@ -95,7 +95,7 @@ def predict(
         str | None, typer.Option(help="Only the clusters with this label in Phy, such as good.")
     ] = None,
     drop_repeats: Annotated[
-        bool, typer.Option("--drop-repeats", help="Count once a spike that Kilosort found twice.")
+        bool, typer.Option("--drop-repeats", help="Count once a spike time that is repeated.")
     ] = False,
     window: Annotated[
         float | None,

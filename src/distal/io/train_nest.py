@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -56,7 +57,7 @@ def _recorder(file: Path) -> str:
     return (parts[1] if parts else file.stem) + file.suffix
 
 
-def in_nest(files: list[Path], steps_a_second: float | None) -> Found:
+def in_nest(files: list[Path], reading: Reading, steps_a_second: float | None) -> Found:
     parts: dict[tuple[str, str], list[Floats]] = defaultdict(list)
     in_seconds = {}
     for file in files:
@@ -71,7 +72,7 @@ def in_nest(files: list[Path], steps_a_second: float | None) -> Found:
         name = sender if heard[sender] == 1 else f"{Path(recorder).stem}, {sender}"
         # NEST writes the spikes of one slice of time in the order of their delivery.
         times = np.sort(np.concatenate(parts[sender, recorder]))
-        yield from Reading(seconds=in_seconds[recorder]).offer(name, [times])
+        yield from replace(reading, seconds=in_seconds[recorder]).offer(name, [times])
 
 
 def _is_empty(file: Path) -> bool:
@@ -102,4 +103,9 @@ def _spikes(file: Path, steps_a_second: float | None) -> tuple[Floats | None, Fl
         )
     # NEST 2 writes milliseconds with decimals, and steps without.
     in_ms = any(table.names) or not all(cell.isdigit() for cell in table.columns[-1])
+    if len(columns) == 2 and not in_ms:
+        note(
+            "A .gdf file of whole numbers is read as NEST's: the sender, and then the time in "
+            "steps. If the time comes first, rename it to .txt and name its columns in a first row."
+        )
     return columns[0] if len(columns) == 2 else None, columns[-1] / (1000 if in_ms else 1), in_ms

@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from distal.analysis.offers import Found, in_spans
+from distal.analysis.offers import Found, Reading, in_spans
 from distal.analysis.trains import Floats, Train, rounding_at
 from distal.errors import ArgumentError
 
 
-def in_nwb(path: Path, series: bool, ignore_trials: bool) -> Found:
+def in_nwb(path: Path, reading: Reading, ignore_trials: bool) -> Found:
     import h5py
 
-    if series:
+    if reading.series:
         raise ArgumentError(f"distal reads spike times from {path}. Leave out --series.")
     try:
         with h5py.File(path, "r") as file:
@@ -40,7 +40,7 @@ def in_nwb(path: Path, series: bool, ignore_trials: bool) -> Found:
     limits = [trials, None if invalid is None else _gaps(invalid)]
     for row, name in enumerate(map(str, names)):
         own = observed[row] if observed is not None and len(observed[row]) else None
-        yield name, partial(_train, name, spikes[row], [*limits, own])
+        yield name, partial(_train, name, reading.kept(spikes[row]), [*limits, own])
 
 
 def _ragged(table: Any, column: str) -> list[Floats]:

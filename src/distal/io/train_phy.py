@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from distal.analysis.offers import Found, groups, listed, note
+from distal.analysis.offers import Found, Reading, groups, listed, note
 from distal.analysis.rasters import is_whole
 from distal.analysis.trains import Train
 from distal.errors import ArgumentError, require_choice
@@ -39,7 +39,7 @@ def sorted_times(path: Path) -> Path | None:
 
 
 def in_phy(
-    file: Path, given_rate: float | None, label: str | None, every: bool, drop_repeats: bool
+    file: Path, reading: Reading, given_rate: float | None, label: str | None, every: bool
 ) -> Found:
     """The clusters with a `label`. Without one, noise is left out unless `every` is asked for."""
     times = _vector(file)
@@ -64,7 +64,7 @@ def in_phy(
     def build(name: str, places: Any) -> Train:
         # All spikes are on one clock, so their order in the file says nothing.
         own, counts = np.unique(times[places], return_counts=True)
-        if len(repeated := own[counts > 1]) and not drop_repeats:
+        if len(repeated := own[counts > 1]) and not reading.drop_repeats:
             raise ArgumentError(
                 f"Cluster {name} has {len(repeated)} repeated time(s), the first being "
                 f"{repeated[0]}. To count each once, add --drop-repeats (drop_repeats=True)."
@@ -103,7 +103,7 @@ def _sample_rate(file: Path, given: float | None) -> float:
             raise ArgumentError(f"{file} has a rate of {stated:g}. Leave out --sample-rate.")
         return stated
     if not given:
-        note(f"{file} gives no sample_rate as a plain number, so the times are in samples.")
+        note(f"No plain number for sample_rate is found in {file}, so the times are in samples.")
     return 0.0
 
 

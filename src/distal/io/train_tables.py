@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from distal.analysis.matrices import in_matrix, trains_are_rows
 from distal.analysis.offers import Found, Reading, as_trials, named_as, note, warn_of_unused
 from distal.analysis.rasters import binned, is_clock, is_raster
-from distal.analysis.trains import Floats, Train, require_increasing
+from distal.analysis.trains import Floats, Train, first_of_repeats, require_increasing
 from distal.errors import ArgumentError
 from distal.io.headers import MISSING
 from distal.io.rows import NUMBER
@@ -23,7 +23,7 @@ from distal.io.train_names import KNOWN, OWNERS, TIME, TRIAL, TRIAL_SETS, VALUE
 
 PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
 _PREFIXES = {"": "s", "m": "ms", "milli": "ms", "u": "us", "μ": "us", "micro": "us", "n": "ns"}
-_BINARY = {"0", "1", "0.0", "1.0", "0,0", "1,0"}
+_COUNT = re.compile(r"\d{1,3}(?:[.,]0)?")
 
 Rows = Sequence[NDArray[np.intp]]
 """For each trial, its rows in the table."""
@@ -33,7 +33,7 @@ def in_table(path: Path, reading: Reading, unit: str | None, sheet: str | None) 
     table = read_table(path, KNOWN, sheet)
     if not any(table.names) and len(table.columns) > 1:
         return in_grid(table, path.stem, reading)
-    owners, trial = _present(table, *OWNERS), _present(table, TRIAL)
+    owners, trial = _owners(table), _present(table, TRIAL)
     # Trials are often counted afresh in each block or condition.
     trial += _present(table, *TRIAL_SETS) if trial else []
     if len(table.columns) == 1:
@@ -66,17 +66,17 @@ class _Spikes:
         return self._in_columns(columns)
 
     def _raster_beside_clock(self, rest: list[int]) -> tuple[list[int], int] | None:
-        """The columns of 0 and 1 and that of the bins' times, if the table is laid out so."""
+        """The columns of counts and that of the bins' times, if the table is laid out so."""
         table = self.table
-        binary = [n for n in rest if set(table.columns[n]) <= _BINARY]
+        counts = [n for n in rest if _holds_counts(table.columns[n])]
         others = replace(
-            table, names=tuple("" if n in binary else own for n, own in enumerate(table.names))
+            table, names=tuple("" if n in counts else own for n, own in enumerate(table.names))
         )
-        if not binary or (time := others.find(*TIME, "bin")) is None:
+        if not counts or (time := others.find(*TIME, "bin")) is None:
             return None
         times = _numbers(table, time)
         rows = next(iter(_group(table, self.owners, self.trial).values()))
-        return (binary, time) if is_clock(times[max(rows, key=len)]) else None
+        return (counts, time) if is_clock(times[max(rows, key=len)]) else None
 
     def _has_trains_in_rows(self, columns: list[int]) -> bool:
         table, labels = self.table, self.owners + self.trial
@@ -125,6 +125,8 @@ class _Spikes:
                 ]
                 parts = [binned(name, [own], axis, seconds) for own, axis in pairs]
                 return Train.of_trials(name, parts) if parts else Train(name, [])
+            if self.reading.drop_repeats:
+                kept = [at[first_of_repeats(values[at])] for at in kept]
             for at in () if series else kept:
                 require_increasing(values[at], lambda n: table.where(at[n], column))  # noqa: B023
             trials = [values[at] / per_second for at in kept]
@@ -144,6 +146,14 @@ class _Spikes:
                 yield name, partial(build, name, column, rows)
 
 
+def _holds_counts(cells: Sequence[str]) -> bool:
+    """Whether these are small whole numbers that recur, and begin at 0."""
+    distinct = set(cells)
+    if not all(map(_COUNT.fullmatch, distinct)):
+        return False
+    return min(distinct).startswith("0") and len(distinct) <= max(2, len(cells) / 2)
+
+
 def _with_lists_spread(table: Table) -> Table:
     """pandas writes a column of arrays as "[0.1 0.2]". Each of those times gets a row."""
     column = next((n for n, cells in enumerate(table.columns) if cells[0].startswith("[")), None)
@@ -160,6 +170,15 @@ def _with_lists_spread(table: Table) -> Table:
 
 def _present(table: Table, *kinds: Sequence[str]) -> list[int]:
     return [column for names in kinds if (column := table.find(*names)) is not None]
+
+
+def _owners(table: Table) -> list[int]:
+    """The columns that tell neurons apart. SONATA numbers them afresh in each population."""
+    owners, population = _present(table, *OWNERS), _present(table, ("population",))
+    if owners and population:
+        by_both, by_owners = (_labels(table, own)[1] for own in (population + owners, owners))
+        return population + owners if len(by_both) > len(by_owners) else owners
+    return owners
 
 
 def _value_columns(table: Table, series: bool, rest: list[int]) -> list[int]:

@@ -40,7 +40,7 @@ _DENSE = 0.2
 
 def in_variables(variables: dict[str, Any], reading: Reading) -> Found:
     if str(variables.get("type")) in ("['Ts']", "['TsGroup']") and not reading.series:
-        return _in_pynapple_file(variables)
+        return _in_pynapple_file(variables, reading)
     walk = _Walk(reading)
     found = list(walk.structure("", variables, None))
     if walk.passed_over:
@@ -50,11 +50,11 @@ def in_variables(variables: dict[str, Any], reading: Reading) -> Found:
     return iter(found)
 
 
-def _in_pynapple_file(arrays: dict[str, Any]) -> Found:
+def _in_pynapple_file(arrays: dict[str, Any], reading: Reading) -> Found:
     times, spans = arrays["t"], np.column_stack([arrays["start"], arrays["end"]])
     places = groups(arrays["index"]) if "index" in arrays else {"train": np.arange(len(times))}
     for name in map(str, arrays.get("keys", places)):
-        yield name, partial(in_spans, name, times[places.get(name, [])], spans)
+        yield name, partial(in_spans, name, reading.kept(times[places.get(name, [])]), spans)
 
 
 def _is_numbers(value: Any) -> bool:

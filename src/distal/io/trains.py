@@ -20,11 +20,11 @@ from distal.io.train_tables import PER_SECOND, in_table
 from distal.storage import read_results
 
 _NOT_READ = (".pkl", ".pickle", ".xls", ".ods", ".h5", ".hdf5", ".nix", ".json", ".zip", ".gz")
+_RAW = (".abf", ".rhd", ".ns5", ".ns6", ".ncs", ".continuous", ".cbin")
 _OPTIONS = {
     "sheet": ("xlsx workbooks", {"table"}),
     "ignore_trials": ("NWB files", {".nwb"}),
     "label": ("Kilosort and Phy folders", {"phy"}),
-    "drop_repeats": ("Kilosort and Phy folders", {"phy"}),
     "layout": ("tables and arrays", {"table", ".npy", ".npz", ".mat"}),
     "each": ("tables and arrays", {"table", ".npy", ".npz", ".mat"}),
 }
@@ -58,7 +58,7 @@ def read_trains(
         layout: Whether the trains of a matrix are its "rows" or its "columns".
         each: Whether each row, column or cell is a "neuron", or a "trial" of one neuron.
         label: Only the clusters with this label in Phy, such as "good".
-        drop_repeats: Count once a spike that Kilosort has found twice.
+        drop_repeats: Count once a time that is repeated, as when a sorter finds a spike twice.
         sheet: Which sheet of a workbook, if several hold data.
         ignore_trials: Read an NWB session whole, and not cut by its table of trials.
     """
@@ -109,6 +109,8 @@ class _Options:
                 raise ArgumentError(f"--sample-rate must be a positive number, but got {rate!r}.")
             if self.unit:
                 raise ArgumentError("--unit and --sample-rate say the same thing. Give one.")
+        if self.series and self.drop_repeats:
+            raise ArgumentError("--drop-repeats is for spike times, and not for --series.")
 
     def require_fit(self, path: Path, kind: str) -> None:
         for name, (purpose, kinds) in _OPTIONS.items():
@@ -141,26 +143,31 @@ def _find(path: Path, options: _Options, by_name: bool) -> Found:
             f"{path} is a {suffix} file, which distal does not read. Save the times as text, CSV, "
             "xlsx, .npy, .mat or NWB."
         )
+    if suffix in _RAW:
+        raise ArgumentError(
+            f"{path} is a raw recording, and distal does not detect spikes. Find their times, and "
+            "save those as text, CSV, xlsx, .npy, .mat or NWB."
+        )
+    reading = Reading(options.series, False, options.layout, options.each, options.drop_repeats)
     if times := sorted_times(path):
         options.require_fit(path, "phy")
-        return in_phy(times, options.sample_rate, options.label, by_name, options.drop_repeats)
+        return in_phy(times, reading, options.sample_rate, options.label, by_name)
     if not options.series and (files := recorder_files(path)):
         options.require_fit(path, "nest")
-        return in_nest(files, options.sample_rate)
+        return in_nest(files, reading, options.sample_rate)
     if path.is_dir() and (
         below := [own for own in path.iterdir() if own.is_dir() and sorted_times(own)]
     ):
         raise ArgumentError(f"The sorted spikes are in {min(below)}. Name that folder.")
     kind = suffix if suffix in (".npy", ".npz", ".mat", ".nwb", ".nc") else "table"
     options.require_fit(path, kind)
-    reading = Reading(options.series, False, options.layout, options.each)
     match kind:
         case ".npy" | ".npz":
             return in_numpy(path, reading)
         case ".mat":
             return in_matlab(path, reading)
         case ".nwb":
-            return in_nwb(path, options.series, options.ignore_trials)
+            return in_nwb(path, reading, options.ignore_trials)
         case ".nc":
             return in_results(_results(path), options.series)
     return in_table(path, reading, options.unit, options.sheet)
