@@ -56,6 +56,8 @@ def test_times_that_rise_both_ways_get_a_note_and_an_option():
     ("content", "options", "expected"),
     [
         ("a,0.5,1.25,2,4.5\nb,0.25,3\n", {}, {"a": [A], "b": [B]}),
+        ("Rig 2,,,\n,,,\n0.5,1.25,2,4.5\n0.25,3,,\n", {}, {"s[0]": [A], "s[1]": [B]}),
+        ("Spike times,,,\n0.5,1.25,2,4.5\n0.25,3,,\n", {}, {"s[0]": [A], "s[1]": [B]}),
         ("0.5 1.25 2 4.5\n0.25 3\n", {"each": "trial"}, {"s": [A, B]}),
         ("trial 1,trial 2\n0.5,0.25\n1.25,3\n2,\n4.5,\n", {}, {"s": [A, B]}),
         ('unit,spike_times\n4,"[0.25, 3.0]"\n5,[]\n', {}, {"4": [B], "5": [[]]}),
@@ -64,6 +66,15 @@ def test_times_that_rise_both_ways_get_a_note_and_an_option():
 )
 def test_rows_and_columns_with_labels(content, options, expected):
     assert contents(text(content), **options) == expected
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [("about 0.1\n0.25\n3\n", "'about 0.1' is read as"), ("time,\n0.25,1\n3,2\n", "'number 2'")],
+)
+def test_no_value_is_passed_over_in_silence(content, words):
+    with pytest.warns(UserWarning, match=words):
+        assert contents(text(content)) == {"s": [B]}
 
 
 def test_a_raster_is_trials_of_one_neuron_however_it_is_saved():
@@ -130,6 +141,7 @@ def test_a_raster_of_neurons_and_trials_needs_their_order():
             {},
             {"trial.spikes": [A, B]},
         ),
+        ({"times": cells(A, B), "UID": [1, 2]}, {}, {"times{1}": [A], "times{2}": [B]}),
         ({"t": [0.25, 0.5, 1.25, 3], "i": [0, 1, 1, 0]}, {}, {"0": [B], "1": [A[:2]]}),
     ],
 )

@@ -77,8 +77,8 @@ def in_nest(files: list[Path], reading: Reading, steps_a_second: float | None) -
 
 def _is_empty(file: Path) -> bool:
     """A thread whose neurons never fired leaves a header, or nothing."""
-    with file.open("rb") as lines:
-        return not any(line.strip() and not line.startswith((b"#", b"sender")) for line in lines)
+    with file.open(encoding="utf-8-sig", errors="replace") as lines:
+        return not any(line.strip() and not line.startswith(("#", "sender")) for line in lines)
 
 
 def _spikes(file: Path, steps_a_second: float | None) -> tuple[Floats | None, Floats, bool]:

@@ -31,14 +31,25 @@ Rows = Sequence[NDArray[np.intp]]
 
 def in_table(path: Path, reading: Reading, unit: str | None, sheet: str | None) -> Found:
     table = read_table(path, KNOWN, sheet)
-    if not any(table.names) and len(table.columns) > 1:
-        return in_grid(table, path.stem, reading)
+    if len(table.columns) > 1 and not _has_header(table):
+        return in_grid(replace(table, names=("",) * len(table.names)), path.stem, reading)
+    if len(table.columns) == 1 and re.search(r"\d[.,\uff0e]\d", table.names[0]):
+        note(f"{table.source}: {table.names[0]!r} is read as the column's name, and as no value.")
     owners, trial = _owners(table), _present(table, TRIAL)
     # Trials are often counted afresh in each block or condition.
     trial += _present(table, *TRIAL_SETS) if trial else []
     if len(table.columns) == 1:
         owners = trial = []
     return _Spikes(_with_lists_spread(table), path.stem, reading, unit, owners, trial).found()
+
+
+def _has_header(table: Table) -> bool:
+    """A spreadsheet pads a title with empty cells, so that it looks like one column's name."""
+    first, *others = table.names
+    if any(others) or not first:
+        return any(others)
+    numeric = sum(any(map(NUMBER.fullmatch, cells)) for cells in table.columns[1:])
+    return numeric < (1 if table.find(*KNOWN) is None else 2)
 
 
 @dataclass
@@ -58,6 +69,9 @@ class _Spikes:
         rest = [
             n for n, name in enumerate(table.names) if name and n not in self.owners + self.trial
         ]
+        warn_of_unused(
+            table.source, [f"number {n + 1}" for n, own in enumerate(table.names) if n and not own]
+        )
         if not series and (raster := self._raster_beside_clock(rest)):
             return self._in_columns(*raster)
         columns = _value_columns(table, series, rest)

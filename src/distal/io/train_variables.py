@@ -236,7 +236,7 @@ def _without_spikes(
         if values.ndim > 1:
             ordered = max(rising(values), rising(values.T)) > 0.9
             return values.ndim > 2 or not (ordered or 2 in values.shape)
-        if len(values) in cells and _ABOUT_TRIALS.search(name):
+        if len(values) in cells and (_ABOUT_TRIALS.search(name) or is_whole(values)):
             return True
         few_labels = is_labels(values) and len(np.unique(values)) <= len(values) / 3
         return few_labels or (len(values) in bins | cells and (np.diff(values * 1.0) < 0).any())
