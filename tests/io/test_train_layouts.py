@@ -77,6 +77,11 @@ def test_no_value_is_passed_over_in_silence(content, words):
         assert contents(text(content)) == {"s": [B]}
 
 
+def test_a_silent_trial_is_a_row_of_nan_and_not_a_blank_line():
+    with pytest.warns(UserWarning, match="blank lines are no trials"):
+        assert only_trials(text("0.5 1.25 2 4.5\n\nNaN\n0.25 3\n"), each="trial") == [A, [], B]
+
+
 def test_a_raster_is_trials_of_one_neuron_however_it_is_saved():
     np.save("bool.npy", RASTER.T.astype(bool))
     np.savetxt("s.csv", RASTER, "%d", ",")

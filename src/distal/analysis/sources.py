@@ -122,18 +122,19 @@ def _in_pynapple(data: Any, name: str, series: bool) -> Found:
     kind = type(data).__name__
     if not hasattr(data, "time_support"):
         raise ArgumentError(f"A pynapple {kind} is no spike train. Pass a Ts, Tsd or TsGroup.")
+    support = data.time_support
     if isinstance(data, Mapping):
         for key, own in data.items():
             if series:
                 yield from _in_pynapple(own, str(key), series)
             else:
-                yield str(key), partial(_from_pynapple, str(key), own, data.time_support)
+                yield str(key), partial(_from_pynapple, str(key), own, support)
     elif not series:
         _require_spikes(data, kind)
-        yield name, partial(_from_pynapple, name, data, data.time_support)
+        yield name, partial(_from_pynapple, name, data, support)
     elif getattr(data, "ndim", 0) in (1, 2):
         # Cutting the times shows how many values each epoch has.
-        ends = np.cumsum([len(own) for own in cut(data.t, data.time_support.values)])[:-1]
+        ends = np.cumsum([len(own) for own in cut(data.t, support.values)])[:-1]
         columns = map(str, getattr(data, "columns", [name]))
         for column, values in zip(columns, np.atleast_2d(np.asarray(data.d).T), strict=True):
             yield from offer(column, np.split(values, ends), series=True)

@@ -170,7 +170,7 @@ class _Work:
     report: Callable[[float], object]
     done: float = 0.0
 
-    def run(self, jobs: list[tuple[int, Callable[[], Any]]], later: float) -> list[Any]:
+    def run(self, jobs: Sequence[tuple[int, Callable[[], Any]]], later: float) -> list[Any]:
         """Each job comes with its size. `later` guesses the size of all further rounds."""
         results, rate = [], (1 - self.done) / (sum(size for size, _ in jobs) + later + 1)
         for (size, _), result in zip(jobs, self.pool.map(lambda job: job[1](), jobs), strict=True):

@@ -23,7 +23,8 @@ def numpy_arrays(path: Path) -> dict[str, Any]:
             content = np.load(file, allow_pickle=False)
             if isinstance(content, np.ndarray):
                 return {path.stem: content}
-            arrays, pickled = {}, []
+            arrays = {}
+            pickled: list[str] = []
             for name in content:
                 try:
                     arrays[name] = content[name]
@@ -110,7 +111,7 @@ def _from_hdf5(node: Any) -> Any:
 
     if isinstance(node, h5py.Group):
         if "MATLAB_sparse" in node.attrs:
-            parts = [node[name][()] if name in node else [] for name in ("data", "ir", "jc")]
+            parts: list[Any] = [node[n][()] if n in node else [] for n in ("data", "ir", "jc")]
             shape = int(node.attrs["MATLAB_sparse"]), len(parts[2]) - 1
             return _dense(csc_array((parts[0], parts[1], parts[2]), shape))
         fields = {name: _from_hdf5(child) for name, child in node.items() if name[0] != "#"}

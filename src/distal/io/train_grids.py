@@ -41,6 +41,8 @@ def in_grid(table: Table, stem: str, reading: Reading) -> Found:
         note(f"{table.source}: the first column is read as the numbers of the rows.")
         names, columns = list(first), columns[1:]
     values = as_matrix(table, columns)
+    if reading.each == "trial" and not table.breaks and (np.diff(table.lines) > 1).any():
+        note(f"{table.source}: blank lines are no trials. For a trial without spikes, write NaN.")
     if len(set(names)) < len(names):
         yield from _by_name(names, values, reading)
     elif table.breaks and not is_raster(values) and _in_columns(stem, values, reading):

@@ -108,7 +108,7 @@ def _sample_rate(file: Path, given: float | None) -> float:
 
 
 def _labels(folder: Path) -> dict[str, str]:
-    labels = {}
+    labels: dict[str, str] = {}
     for file in (folder / name for name in _LABELS):
         # Phy writes a header alone until some cluster has a label.
         if file.is_file() and len(file.read_bytes().split()) > 2:
