@@ -24,6 +24,7 @@ pytestmark = pytest.mark.usefixtures("in_scratch_folder")
     [
         ("# rig 2\n0.5\n1.25\n2\n4.5\n\n", {"s": [A]}),
         ("\ufeffMy cell\r\n\r\nTime (ms)\r\n500\r\n1250,0\r\n2000\r\n4500\r\n", {"s": [A]}),
+        ("time \uff08ms\uff09\n250\n3000\n", {"s": [B]}),
         ("0.5, 1.25, 2, 4.5\n", {"s": [A]}),
         (",time\n0,0.25\n1,3\n", {"s": [B]}),
         ("Unit;Spike time\n10;0,25\n9;0,5\n10;3\n", {"9": [[0.5]], "10": [B]}),

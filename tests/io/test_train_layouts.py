@@ -34,7 +34,7 @@ def test_trains_lie_in_the_direction_in_which_times_rise(seed, trains, least, mo
     random = np.random.default_rng(seed)
     sizes = random.integers(least, most + 1, trains)
     truth = [(0.01 + random.exponential(size=size)).cumsum().round(3).tolist() for size in sizes]
-    frame = pd.DataFrame(truth)
+    frame = pd.DataFrame(map(pd.Series, truth))
     text("\n".join(" ".join(map(str, own)) for own in truth), "ragged.txt")
     frame.to_csv("rows.csv", header=False, index=False)
     frame.T.to_csv("columns.csv", header=False, index=False)

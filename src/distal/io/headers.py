@@ -11,7 +11,9 @@ MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none"})
 
 _UNIT = r"[mµμun]?s(?:ecs?)?|(?:milli|micro)?seconds?|%|percent"
 _UNIT_CELL = re.compile(rf"[(\[].*[)\]]|{_UNIT}|-?", re.I)
-_NAME_AND_UNIT = re.compile(rf"(.+?)(?:\s*[(\[](.*)[)\]]|(?:[\s_/,.]+|\s+in\s+)({_UNIT}))", re.I)
+# East Asian keyboards type the wide brackets.
+_IN_BRACKETS = r"[(\[\uff08](.*)[)\]\uff09]"
+_NAME_AND_UNIT = re.compile(rf"(.+?)(?:\s*{_IN_BRACKETS}|(?:[\s_/,.]+|\s+in\s+)({_UNIT}))", re.I)
 _WORD_WITH_UNIT = re.compile(r"[^\0]+(?:\0[(\[][^)\]]*[)\]])?")
 _LONGEST_NAME = 200
 
