@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from distal.analysis.compiling import compiled
+from distal.analysis.compiling import EntryPoint
 
 DAMAGE = {
     "emptied": lambda content: b"",
@@ -22,17 +22,18 @@ def start(tmp_path):
     def call(gain=2, meanwhile=lambda: None):
         (path := tmp_path / "loops.py").write_text(f"def scaled(x): return {gain} * x")
         exec(compile(path.read_text(), path, "exec"), namespace := {"__name__": __name__})
-        function = compiled(namespace["scaled"])
+        function = EntryPoint(namespace["scaled"])
         meanwhile()
-        return function(3.0), bool(function.stats.cache_hits)
+        return function(3.0), bool(function.dispatcher.stats.cache_hits)
 
     return call
 
 
 @pytest.mark.parametrize("damage", DAMAGE)
-def test_a_damaged_file_is_a_miss_and_is_replaced(damage, start, tmp_path):
+@pytest.mark.parametrize("suffix", ["nbi", "nbc"])
+def test_a_damaged_file_is_a_miss_and_is_replaced(damage, suffix, start, tmp_path):
     assert [start(), start()] == [(6, False), (6, True)]
-    (file,) = tmp_path.glob("__pycache__/*")
+    (file,) = tmp_path.glob(f"__pycache__/*.{suffix}")
     file.write_bytes(DAMAGE[damage](file.read_bytes()))
     assert [start(), start()] == [(6, False), (6, True)]
 

@@ -31,15 +31,14 @@ def markov_channel(generator):
 
 
 def calcium_buffers(generator):
-    rates, total = {"ca": "0"}, ["ca"]
+    rates = {"ca": "0"}
     for k in range(generator.integers(1, 4)):
         flux = (
             f"({speed(generator)}*ca*({generator.integers(1, 9)} - b{k}) - {speed(generator)}*b{k})"
         )
         rates |= {"ca": f"{rates['ca']} - {flux}", f"b{k}": flux}
     rates |= {"ca": rates["ca"] + " - ca/(0.5 + ca)", "store": "ca/(0.5 + ca)"}
-    total = list(rates)
-    return rates, dict.fromkeys(rates, 0) | {"ca": 5}, total
+    return rates, dict.fromkeys(rates, 0) | {"ca": 5}, list(rates)
 
 
 def compartments(generator):
@@ -152,7 +151,7 @@ def test_a_cell_far_below_rest_does_not_fire(precision):
 
 
 def test_a_rate_that_is_zero_over_zero_for_some_parameters():
-    text = "v : 1\nrate = gain*(v - half)/(floor + exp((v - half)/width)) : 1".replace("floor", "c")
+    text = "v : 1\nrate = gain*(v - half)/(c + exp((v - half)/width)) : 1"
     parameters = {"gain": 0.1, "half": -30, "c": -1, "width": 9}
     sim = simulate(dl.Model(text, parameters=parameters, initial={"v": "-30 + 1e-13*i"}), 3)
     np.testing.assert_allclose(sim["cell.rate"], 0.9, rtol=1e-9)
@@ -184,14 +183,9 @@ def test_coupling_too_strong_for_the_step_names_a_step_that_will_do(conductance,
 def test_coupling_is_checked_again_when_it_is_written():
     sim = coupled_pair(10 * nS, dl.AllToAll(self_connections=False))
     sim.run(1 * ms)
-    (name,) = [
-        f"link.{k}"
-        for k, unit in sim._memory.plan.names.models["link"].units.items()
-        if "siemens" in str(unit)
-    ]
-    sim[name] = 5000 * nS
+    sim["link.w"] = 5000 * nS
     with pytest.raises(dl.NumericalError, match="too strong"):
         sim.run(1 * ms)
-    sim[name] = 10 * nS
+    sim["link.w"] = 10 * nS
     sim.run(1 * ms)
     assert sim.t == 2 * ms

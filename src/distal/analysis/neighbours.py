@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from distal.analysis.compiling import compiled as _compiled
+from distal.analysis.compiling import EntryPoint, compiled
 
 _LEAF_SIZE = 32
 _VECTOR = 32
@@ -64,7 +64,7 @@ def _aligned(rows: int, least: int) -> NDArray[np.float64]:
     return room[-room.ctypes.data % 64 // 8 :][: rows * width].reshape(rows, width)
 
 
-@_compiled
+@compiled
 def _extent(node: int, total: int) -> tuple[int, int]:
     """The points of a node. The root is 1, and the halves of n are 2n and 2n + 1."""
     level = 0
@@ -74,7 +74,7 @@ def _extent(node: int, total: int) -> tuple[int, int]:
     return (rank * total) >> level, ((rank + 1) * total) >> level
 
 
-@_compiled
+@EntryPoint
 def _build(points: Any, order: Any, boxes: Any) -> None:
     """Halve each node across its widest side, reordering in place, and note its bounding box."""
     for node in range(1, len(boxes)):
@@ -91,7 +91,7 @@ def _build(points: Any, order: Any, boxes: Any) -> None:
             _partition(points, order, widest, start, end - 1, _extent(2 * node, len(order))[1])
 
 
-@_compiled
+@compiled
 def _partition(points: Any, order: Any, axis: int, left: int, right: int, middle: int) -> None:
     """Hoare's selection: nothing before `middle` is then larger than anything from it on."""
     keys = points[axis]
@@ -113,7 +113,7 @@ def _partition(points: Any, order: Any, axis: int, left: int, right: int, middle
             right = j
 
 
-@_compiled
+@EntryPoint
 def _search(
     tree: Any,
     boxes: Any,
@@ -156,13 +156,13 @@ def _search(
             reach = min(needed, max(2 * reach, sure / 1024))
 
 
-@_compiled
+@compiled
 def _widened(reach: float, tie: float) -> float:
     """The squared distance that takes in all ties, whatever the rounding."""
     return (reach + tie) ** 2 * (1 + 1e-12)
 
 
-@_compiled
+@compiled
 def _sure_radius(boxes: Any, node: int, total: int, enough: int) -> float:
     """The diagonal of the smallest box around a leaf that must hold enough neighbours."""
     while node > 1:
@@ -176,7 +176,7 @@ def _sure_radius(boxes: Any, node: int, total: int, enough: int) -> float:
     return math.sqrt(square)
 
 
-@_compiled
+@compiled
 def _enclose(points: Any, means: Any, start: int, end: int, box: Any) -> None:
     """Bound the points that still wait. In a heavy tail, their whole leaf reaches far more."""
     for axis in range(len(points)):
@@ -187,7 +187,7 @@ def _enclose(points: Any, means: Any, start: int, end: int, box: Any) -> None:
         box[0, axis], box[1, axis] = low, high
 
 
-@_compiled
+@compiled
 def _gather(tree: Any, boxes: Any, limit: float, nearby: Any, squares: Any, stack: Any) -> int:
     """Copy the points whose squared distance from the spare box 0 is within `limit`.
 
@@ -230,7 +230,7 @@ def _gather(tree: Any, boxes: Any, limit: float, nearby: Any, squares: Any, stac
     return padded
 
 
-@_compiled
+@compiled
 def _from_box(points: Any, start: int, end: int, box: Any, squares: Any) -> None:
     """Squared distances of a run of points from a box."""
     squares[: end - start] = 0.0
@@ -240,7 +240,7 @@ def _from_box(points: Any, start: int, end: int, box: Any, squares: Any) -> None
             squares[j] += max(low - values[j], values[j] - high, 0.0) ** 2
 
 
-@_compiled
+@compiled
 def _measure(
     points: Any, point: int, place: int, window: int, nearby: Any, size: int, squares: Any
 ) -> None:
@@ -264,7 +264,7 @@ def _measure(
             squares[j] += (others[axis, j] - own) ** 2
 
 
-@_compiled
+@compiled
 def _kth_smallest(squares: Any, size: int, k: int, guess: float) -> float:
     """Narrow a range of values that holds the answer, by counting those up to a trial value."""
     if size < k:
@@ -292,7 +292,7 @@ def _kth_smallest(squares: Any, size: int, k: int, guess: float) -> float:
             guess = low
 
 
-@_compiled
+@compiled
 def _count(squares: Any, size: int, limit: float) -> tuple[int, float, float]:
     """How many values are at most `limit`, the largest of those, and the smallest of the rest."""
     # Positive floats are ordered as their bits are, and extremes of integers vectorise.
@@ -307,7 +307,7 @@ def _count(squares: Any, size: int, limit: float) -> tuple[int, float, float]:
     return found, np.int64(below).view(np.float64), np.int64(above).view(np.float64)
 
 
-@_compiled
+@compiled
 def _mean_within(squares: Any, targets: Any, size: int, limit: float) -> float:
     total = found = 0
     for j in range(size):

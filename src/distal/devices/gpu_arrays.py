@@ -4,7 +4,7 @@ import copy
 import gc
 import weakref
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,9 +13,14 @@ from distal.errors import DeviceError
 
 if TYPE_CHECKING:
     from distal.devices.card import Card
-    from distal.devices.gpu import Gpu
 
 Indices = NDArray[np.int64]
+
+
+class Mover(Protocol):
+    def move(
+        self, array: "GpuArray", rows: Indices, cells: Indices, values: NDArray[Any], writing: bool
+    ) -> None: ...
 
 
 def require_room(card: "Card", size: float) -> None:
@@ -48,7 +53,7 @@ class Allocation:
 class GpuArray:
     """As in NumPy, slices give a view and index arrays a copy. Only that copy leaves the card."""
 
-    gpu: "Gpu"
+    gpu: Mover
     allocation: Allocation
     offset: int
     shape: tuple[int, ...]
@@ -63,7 +68,7 @@ class GpuArray:
         return self.shape[0]
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "GpuArray":
-        gpu, allocation = (copy.deepcopy(part, memo) for part in (self.gpu, self.allocation))
+        gpu, allocation = copy.deepcopy(self.gpu, memo), copy.deepcopy(self.allocation, memo)
         return replace(self, gpu=gpu, allocation=allocation)
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> NDArray[Any]:

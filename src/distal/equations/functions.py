@@ -14,7 +14,8 @@ Function = Any
 Call = sympy.Function
 
 
-def define(name: str, numeric: Callable[..., Any] | None, **attributes: Any) -> Function:
+def define(name: str, numeric: Any, **attributes: Any) -> Function:
+    """`numeric` is None for one that only kernels can compute."""
     return type(name, (sympy.Function,), {"numeric": staticmethod(numeric), **attributes})
 
 

@@ -50,7 +50,7 @@ class Scope:
         self.group, self._definitions, self._declared = group, definitions, declared
         self._outside, self._surroundings = outside, surroundings
         self._parameters = frozenset([DT, *map(self.symbol, declared.keys() - definitions.keys())])
-        self._grid = Grid(surroundings and self._per_second)
+        self._grid = Grid(self._per_second if surroundings else None)
         self._slack_of_temporaries: dict[sympy.Symbol, sympy.Expr] = {}
         self._subexpressions: dict[str, Term] = {}
         self._open: list[str] = []

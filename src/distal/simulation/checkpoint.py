@@ -15,6 +15,7 @@ from distal.errors import ArgumentError
 from distal.network import describe, is_own_rule, rebuild
 from distal.runtime.basics import NOT_A_COUNT
 from distal.simulation.arguments import Grid
+from distal.simulation.buffers import frozen
 from distal.simulation.engine import Engine
 from distal.simulation.memory import Memory
 from distal.simulation.stream import Stream, find_folder
@@ -77,7 +78,7 @@ def load(
 ) -> tuple[Engine, Counter[str], dict[str, Any]]:
     saved = read_checkpoint(path)
     unshared = [Place(*place) for place in saved["unshared"]]
-    drawn = {name: Tables(*tables) for name, tables in saved["wiring"].items()}
+    drawn = {name: Tables(*map(_frozen, tables)) for name, tables in saved["wiring"].items()}
     counts = {name: tables.starts[:, -1] for name, tables in drawn.items()}
     memory = Memory(
         Plan(rebuild(saved["network"], counts), saved["precision"], saved["dt"], unshared),
@@ -103,6 +104,10 @@ def load(
     elif folder:
         raise ArgumentError(f"The simulation in {path} does not stream. Leave stream= out.")
     return engine, saved["draw_calls"], saved["state"]
+
+
+def _frozen(table: Any) -> Any:
+    return None if table is None else frozen(table)
 
 
 def _restore_variables(memory: Memory, saved: dict[tuple[str, str], Any]) -> None:

@@ -80,7 +80,7 @@ class Memory:
             n: Wiring(p, grid, seed, identities) for n, p in plan.names.projections.items()
         }
         for name, tables in (drawn or {}).items():
-            self.wiring[name].tables = Tables(*(t if t is None else frozen(t) for t in tables))
+            self.wiring[name].tables = tables
         self.synapses: dict[str, Any] = {}
         """For each projection, a row of records for each replica."""
         for name, projection in plan.projections.items():

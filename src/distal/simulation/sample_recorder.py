@@ -115,7 +115,7 @@ class SampleRecorder:
 
     def saved(self) -> tuple[Any, ...]:
         average = (self.axis,) * self.sampler.sums_elements + ("time",) * self.sampler.sums_steps
-        options = {"replicas": self.rows, f"{self.axis}s": self.picked}
+        options: dict[str, Any] = {"replicas": self.rows, f"{self.axis}s": self.picked}
         options |= {"average": average, "label": self.label}
         used = self.samples[:, : self.cursors[:, SAMPLE].max() + 1]
         return self.place[:2], options, self.every, self.cursors, used

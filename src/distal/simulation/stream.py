@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from distal.devices.signals import uninterrupted
 from distal.errors import ArgumentError, StorageError
 from distal.simulation.arguments import MAX_STEPS, Integers
 from distal.simulation.memory import Memory
@@ -143,11 +144,13 @@ class Stream:
                 self.last, int(np.where(chosen, memory.clocks, self._saved_until).sum())
             )
             write_results(labelled(memory, recorders, chosen), self.folder / name)
-            self.last, self.parts = name, self.parts + 1
-            self._saved_until[chosen] = memory.clocks[chosen]
-            recorders.spikes.clear()
-            for recorder in recorders.samplers:
-                recorder.clear(chosen)
+            # Stopping half way would write the same recordings again with the next part.
+            with uninterrupted():
+                self.last, self.parts = name, self.parts + 1
+                self._saved_until[chosen] = memory.clocks[chosen]
+                recorders.spikes.clear()
+                for recorder in recorders.samplers:
+                    recorder.clear(chosen)
         self._saved_at, self._spilled = time.monotonic(), False
 
     def written(self, start: int = 0) -> Iterator["xr.DataTree"]:

@@ -289,4 +289,4 @@ class AssemblyWriter(ABC):
         self.jump(head, self._exits.pop())
 
     def write_go_on_if(self, node: Node, condition: Node) -> None:
-        self.branch(self._name(condition), *self.new_blocks(1), self._exits[-1])
+        self.branch(self._name(condition), self.new_blocks(1)[0], self._exits[-1])

@@ -52,7 +52,7 @@ def _by_shape(function: Function) -> dict[Hashable, list[_Section]]:
                 detail = part_numbers.setdefault(detail, len(part_numbers))
             inputs += [arg for arg in node.args if arg not in numbers]
             args = tuple([numbers.get(arg, arg.type) for arg in node.args])
-            shape.append((node.op, node.type, args, detail, node.body and _count(node.body)))
+            shape.append((node.op, node.type, args, detail, _count(node.body or [])))
             numbers[node] = len(numbers)
         # A variable cannot be passed, as it has no address.
         if not any(each.op == "variable" for each in inputs):

@@ -17,6 +17,8 @@ LEAST_LANES = 8
 """A vector of truths then fills whole bytes."""
 # Gathering one vector costs about as much as this many arithmetic instructions.
 _COST_OF_GATHER = 6
+# In a longer body, the values of four vectors would not fit in the registers.
+_SHORT_BODY = 40
 
 
 class _Ramp(NamedTuple):
@@ -80,7 +82,7 @@ def _pays(loop: Node) -> bool:
     for node in ir.walk(loop.body or []):
         if varying.isdisjoint(node.args):
             continue
-        varying.add(node)
+        varying.add(node.args[0] if node.op == "set" else node)
         if node.op in ("load", "store") and node.args[1] is not loop:
             cost += _COST_OF_GATHER
         cost -= node.type.kind == "real"
@@ -92,11 +94,7 @@ def _choose_lanes(body: Sequence[Node], register_bits: int) -> int:
     work = [node for node in body if node.type.kind in ("real", "int") and node.op != "load"]
     narrow = sum(node.type.bits == 32 for node in work)
     in_a_register = register_bits // (32 if 2 * narrow > len(work) else 64)
-    import os  # TUNE
-
-    a, b, c = map(int, os.environ.get("K", "2,2,150").split(","))
-    registers = a if len(work) < c else b
-    return max(LEAST_LANES, in_a_register * registers)
+    return max(LEAST_LANES, in_a_register * (4 if len(work) < _SHORT_BODY else 2))
 
 
 class _VectorBody:

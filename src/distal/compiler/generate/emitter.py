@@ -5,7 +5,7 @@ are fused with the sums that they stand in.
 """
 
 import operator
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache, reduce
 from typing import Protocol
@@ -23,7 +23,7 @@ from distal.equations import functions as fn
 from distal.ir import BOOL, FLOAT64, INT, Node, Type
 from distal.runtime import LONG
 
-_WHOLE_OPERATIONS = {fn.absolute: abs, fn.minimum: ir.lesser, fn.maximum: ir.greater}
+_WHOLE_OPERATIONS: dict[fn.Function, Callable[..., Node]] = {fn.absolute: abs, fn.minimum: ir.lesser, fn.maximum: ir.greater}
 
 
 class Source(Protocol):

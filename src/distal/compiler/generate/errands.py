@@ -64,7 +64,7 @@ def compute_constants(context: Context) -> Unit:
     with ir.define("constants") as function, _each_row(context) as (_, site):
         for parameters, family in context.constants.families.items():
             _, size, _, room = next(iter(family.values()))
-            count: Operand = size
+            count = ir.constant(size, INT)
             if size > 1 and not context.layout.is_circuit:
                 count = ir.select(ir.equal(varies(parameters), 0), 1, size)
             with ir.when(ir.setting(f"stale:{name_of(parameters)}") > 0):
@@ -93,7 +93,7 @@ def clip(site: Site, group: str, neurons: tuple[Operand, Operand]) -> None:
             run_stored(site, phase)
         else:
             with ir.loop(*neurons, "team") as cell:
-                run(site.at(cell), *phase.blocks)
+                run(site.at(cell), phase.block)
 
 
 @contextmanager

@@ -45,7 +45,7 @@ def write_probe(site: Site, work: Workspace, probe: Probe) -> None:
                 control.slots("growth")[replica.slot] = before * scales[replica.slot]
         for phase in probe.renew:
             with site.each_cell(phase.group) as here:
-                run(here.knowing({SCALE: here.of_slot("scale")}), *phase.blocks)
+                run(here.knowing({SCALE: here.of_slot("scale")}), phase.block)
     with ir.alone(), site.each_replica() as replica:
         growth = replica.of_slot("growth")
         with ir.when((growth > 1) & (replica.of_slot("unchecked") > 0), rarely=True):

@@ -75,11 +75,13 @@ def retire(site: Site) -> None:
 def keep_up(site: Site) -> None:
     """Do what is due every `UPKEEP_PERIOD` steps, and find when the replicas next need attention."""
     control, attention = site.controls, ir.Variable(ir.setting("limit"))
-    with _each_slot_in_use(site) as here:
-        with ir.when(ir.equal(here.clock & (UPKEEP_PERIOD - 1), 0), rarely=True):
-            _clear_subnormals(here)
-            with ir.alone():
-                control.slots("unchecked")[here.slot] = 1
+    with (
+        _each_slot_in_use(site) as here,
+        ir.when(ir.equal(here.clock & (UPKEEP_PERIOD - 1), 0), rarely=True),
+    ):
+        _clear_subnormals(here)
+        with ir.alone():
+            control.slots("unchecked")[here.slot] = 1
     with ir.alone():
         with site.each_replica() as here:
             due = ir.lesser(counter(here.row, layout.END)[0], (here.clock | UPKEEP_PERIOD - 1) + 1)

@@ -37,7 +37,7 @@ class Probe:
     multiply: Sequence[Phase]
     results: Sequence[Place]
     """The product. Its largest entry gives the `SCALE` by which `renew` divides."""
-    renew: Sequence[Phase]
+    renew: Sequence[MapCells]
 
 
 class Coupling:
@@ -166,7 +166,7 @@ class Coupling:
         block.statements.append(Fail(fn.less(change, -1), Fault.COUPLING, group, -change))
         return MapCells(group, "check on summed conductances", block)
 
-    def _set(self, target: Symbol, value: Expr) -> Phase:
+    def _set(self, target: Symbol, value: Expr) -> MapCells:
         block = Block(self._names)
         block.store(target, value)
         return MapCells(Place.of(target).group, "probe", block)

@@ -10,7 +10,7 @@ from distal.compiler.model.block import Block
 from distal.compiler.model.coupling import Coupling, Probe
 from distal.compiler.model.linear import closure
 from distal.compiler.model.names import Names
-from distal.compiler.model.phases import MapCells, Phase, Reduce
+from distal.compiler.model.phases import MapCells, MapStored, Phase, Reduce
 from distal.compiler.model.populations import PopulationPlan
 from distal.compiler.model.statements import Fail, Fault
 from distal.compiler.model.storage import Storage
@@ -106,7 +106,7 @@ class Plan:
         return Schedule(step, sums, shown, coupling.probe(self._stored), countdown)
 
     def _variables(self) -> list[Variable]:
-        schedule, sizes = self.schedule, {}
+        schedule, sizes = self.schedule, dict[Place, int]()
         for name, plan in self.populations.items():
             sizes |= {Place(name, v): plan.size for v in (*plan.model.variables, *plan.hidden)}
         for name, link in self.projections.items():
@@ -180,7 +180,7 @@ class Plan:
             Place(parameter.group, name) for name, ends in limits.items() if parameter.name in ends
         ]
 
-    def clip(self, group: str) -> list[Phase]:
+    def clip(self, group: str) -> list[MapStored | MapCells]:
         """Brings the group's variables within bounds that have moved."""
         names, clipping, check = self.names, Block(self.names), Block(self.names)
         for variable in (Place(group, name).symbol for name in names.models[group].limits):
@@ -192,7 +192,7 @@ class Plan:
             phase = self.projections[group].clip()
             phase.frame.statements += check.statements
             return [phase]
-        return _present([MapCells(group, "bounds", check), MapCells(group, "bounds", clipping)])
+        return [MapCells(group, "bounds", block) for block in (check, clipping)]
 
 
 def _present(*lists: Iterable[Phase | None]) -> list[Phase]:

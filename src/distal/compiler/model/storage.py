@@ -47,7 +47,7 @@ class Storage:
 
     def _totals(self) -> set[Place]:
         """The cells' plain variables that statements only ever add to."""
-        added, others = set(), set()
+        added, others = set[Place](), set[Place]()
         for statements in self._names.statements.values():
             for target, value in (each for block in statements.values() for each in block):
                 is_addition = not (value - target).has(target)
