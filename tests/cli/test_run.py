@@ -58,6 +58,8 @@ def test_failed_members_give_status_1_and_the_rest_is_kept(distal):
         ("run choice-curve --set dw=0 --vary dw=1,2", "once"),
         ("run choice-curve --vary dw=0,0", "repeats"),
         ("run learning-curve --set trials=2.5", "a count"),
+        ("run reaction-time --set coherence=6.4", "For 6.4 percent, give 0.064"),
+        ("run reaction-time --vary coherence=0,-51.2,1", "For -51.2 percent, give -0.512"),
     ],
 )
 def test_bad_input_gives_status_2_and_writes_nothing(distal, tmp_path, line, phrase):

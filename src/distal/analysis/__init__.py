@@ -10,7 +10,9 @@ from distal.analysis.trains import Train
 from distal.analysis.verdicts import predictability
 
 if TYPE_CHECKING:
-    from distal.analysis.behaviour import ChoiceFit, fit_choices
+    from distal.analysis.behaviour import fit_choices
+    from distal.analysis.choice_fit import ChoiceFit
+    from distal.analysis.choice_groups import GroupFits, fit_groups
     from distal.analysis.continuation import Bifurcations, bifurcations
     from distal.analysis.diffusion import DriftDiffusion
     from distal.analysis.equilibria import fixed_points
@@ -22,11 +24,13 @@ __all__ = [
     "Bifurcations",
     "ChoiceFit",
     "DriftDiffusion",
+    "GroupFits",
     "Train",
     "basins",
     "bifurcations",
     "chance_level",
     "fit_choices",
+    "fit_groups",
     "fixed_points",
     "interval_statistics",
     "logistic_weights",
@@ -38,7 +42,9 @@ __all__ = [
 ]
 
 _ON_FIRST_USE = {
-    "behaviour": ("ChoiceFit", "fit_choices"),
+    "behaviour": ("fit_choices",),
+    "choice_fit": ("ChoiceFit",),
+    "choice_groups": ("GroupFits", "fit_groups"),
     "continuation": ("Bifurcations", "bifurcations"),
     "diffusion": ("DriftDiffusion",),
     "equilibria": ("fixed_points",),

@@ -55,19 +55,19 @@ class DriftDiffusion:
     @property
     def p_upper(self) -> float:
         """The probability of reaching the upper bound first."""
-        return _chance(*self._sides[0])
+        return float(chance(*self._sides[0]))
 
     @property
     def mean_time(self) -> Any:
         """The mean time to either bound. From the middle, it is the same for each."""
-        return units.attach(mean_passage(*self._sides[0]) * self._time_scale, units.SECOND)
+        return units.attach(_mean_passage(*self._sides[0]) * self._time_scale, units.SECOND)
 
     def outcomes(self, deadline: Any) -> Outcomes:
         """The probabilities of having reached each bound, and neither, by the deadline."""
         time = _seconds(deadline, "The deadline")
         if time.size != 1:
             raise ArgumentError(f"The deadline must be one time, but got {deadline}.")
-        upper, lower = (_reached(time.item() / self._time_scale, *side) for side in self._sides)
+        upper, lower = (reached(time / self._time_scale, *side).item() for side in self._sides)
         return Outcomes(upper, lower, max(0.0, 1 - upper - lower))
 
     def first_passage(self, times: Any) -> "pd.DataFrame":
@@ -75,7 +75,7 @@ class DriftDiffusion:
         import pandas as pd
 
         seconds, scale = _seconds(times, "The time"), self._time_scale
-        upper, lower = (density(seconds / scale, *side) / scale for side in self._sides)
+        upper, lower = (density(seconds / scale, *side)[0] / scale for side in self._sides)
         return pd.DataFrame({"time": seconds, "upper": upper, "lower": lower})
 
     @property
@@ -95,45 +95,65 @@ def density(times: Floats, away: Any, distance: float) -> Floats:
     Args:
         away: The drift away from that bound: one value, or one for each time.
         distance: From the start to that bound.
+
+    Returns:
+        Four rows: the density, and its slopes along the three arguments.
     """
-    result = np.zeros(times.shape)
+    result = np.zeros((4, len(times)))
+    value, by_time, by_away, by_distance = result
     tilt = -away * distance - away**2 * times / 2
-    short, long = (times > 1e-100) & (times < _CROSSOVER), times >= _CROSSOVER
+    short, long = (times > 1e-30) & (times < _CROSSOVER), times >= _CROSSOVER
+
     t, images = times[short], distance + _IMAGES
-    terms = images * np.exp(tilt[short] - images**2 / (2 * t))
-    result[short] = terms.sum(axis=0) / (t * np.sqrt(2 * np.pi * t))
-    terms = _MODES * np.sin(_MODES * distance) * np.exp(tilt[long] - _MODES**2 * times[long] / 2)
-    result[long] = terms.sum(axis=0)
+    terms = np.exp(tilt[short] - images**2 / (2 * t))
+    # The sums of the terms, weighted by the first four powers of the images.
+    sums = images.T ** np.arange(4)[:, None] @ terms / (t * np.sqrt(2 * np.pi * t))
+    value[short] = sums[1]
+    by_time[short] = (sums[3] / t - 3 * sums[1]) / (2 * t)
+    by_distance[short] = sums[0] - sums[2] / t
+
+    terms = np.exp(tilt[long] - _MODES**2 / 2 * times[long])
+    sines, cosines = _MODES * np.sin(_MODES * distance), _MODES**2 * np.cos(_MODES * distance)
+    weights = np.hstack([sines, -(_MODES**2) / 2 * sines, cosines]).T
+    value[long], by_time[long], by_distance[long] = weights @ terms
+
+    by_time -= away**2 / 2 * value
+    by_away -= (distance + away * times) * value
+    by_distance -= away * value
     return result
 
 
-def mean_passage(away: float, distance: float) -> float:
+def _mean_passage(away: float, distance: float) -> float:
     """The mean time to either bound, in the terms of `density`."""
     if abs(away) > 1e-3:
-        return (1 - distance - _chance(away, distance)) / away
+        return (1 - distance - float(chance(away, distance))) / away
     # The difference above cancels as the drift vanishes.
     width, skew = distance * (1 - distance), 1 - 2 * distance
     return width * (1 + away * skew / 3 - away**2 * width / 3)
 
 
-def _chance(away: float, distance: float) -> float:
+def chance(away: Any, distance: Any) -> Floats:
     """Of ever reaching that bound first, in a form that neither overflows nor divides 0 by 0."""
     rest, pull = 1 - distance, -2 * abs(away)
-    return float(np.exp(-2 * max(away, 0) * distance) * rest * exprel(pull * rest) / exprel(pull))
+    share = rest * exprel(pull * rest) / exprel(pull)
+    return np.asarray(np.exp(-2 * np.maximum(away, 0) * distance) * share)
 
 
-def _reached(time: float, away: float, distance: float) -> float:
-    """The integral of `density` up to `time`, term by term."""
-    if time == 0:
-        return 0.0
-    if time >= _CROSSOVER:
-        decay = (away**2 + _MODES**2) / 2
-        later = _MODES * np.sin(_MODES * distance) * np.exp(-away * distance - decay * time) / decay
-        return _chance(away, distance) - float(later.sum())
-    images = distance + _IMAGES
-    drifts, reach = np.array([away, -away]), abs(images)
-    logarithms = log_ndtr((drifts * time - reach) / np.sqrt(time)) - drifts * reach
-    return float((np.sign(images) * np.exp(logarithms - away * distance)).sum())
+def reached(times: Any, away: Any, distance: Any) -> Floats:
+    """The integral of `density` up to each time, term by term. The arguments broadcast."""
+    times, away, distance = np.broadcast_arrays(times, away, distance)
+    result = np.zeros(times.shape)
+    if (long := times >= _CROSSOVER).any():
+        t, v, w = times[long], away[long], distance[long]
+        decay = (v**2 + _MODES**2) / 2
+        later = _MODES * np.sin(_MODES * w) * np.exp(-v * w - decay * t) / decay
+        result[long] = chance(v, w) - later.sum(axis=0)
+    if (short := (times > 0) & ~long).any():
+        t, v, w = times[short], away[short], distance[short]
+        drifts, images = np.array([v, -v])[:, None], w + _IMAGES
+        logarithms = log_ndtr((drifts * t - abs(images)) / np.sqrt(t)) - drifts * abs(images)
+        result[short] = (np.sign(images) * np.exp(logarithms - v * w)).sum(axis=(0, 1))
+    return result
 
 
 def _seconds(times: Any, what: str) -> Floats:

@@ -1,84 +1,148 @@
-"""The likelihood of trials under a drift diffusion with lapses, and its maximum.
-
-Strengths are scaled by the largest and times by their median, so that the search is the same in
-any units. The lapse share is searched as its square root, in which a share of 0 is a smooth peak.
-"""
+"""The drift diffusion with lapses that makes the trials most likely. See docs/fit.md."""
 
 import math
-from typing import Any
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import pdtr
 
-from distal.analysis.diffusion import density
-from distal.analysis.likelihood import Estimate, Fitted, maximise
+from distal.analysis.choice_model import ChoiceModel, Stimuli
+from distal.analysis.diffusion import chance
+from distal.analysis.diffusion_likelihood import TimedLikelihood
+from distal.analysis.likelihood import (
+    LEAST_LAPSE,
+    ROOT_LAPSE_LIMITS,
+    Fitted,
+    Peak,
+    covariance,
+    lapse_share,
+    maximise,
+    with_gradient,
+)
 from distal.units import Floats
 
 _EARLY_SHARES = (0, 0.02, 0.05, 0.1, 0.2, 0.35)
-_PIECE = 8192
-"""The trials whose series fit in the processor's cache."""
-_ROOT_LAPSE_LIMITS = (-0.95, 0.95)
-_LEAST_LAPSE = 1e-12
-"""Keeps the logarithm finite for a trial that comes before the non-decision time."""
+_FENCE = 10
+"""Interquartile ranges above the upper quartile. An exponential tail has 4 in a million there."""
+_EDGE = 20
+"""The slowest trials, which show how the times end."""
+_DEADLINE_GAIN = 4.0
+"""In log-likelihood. With no deadline, a few fits in a hundred gain as much, and lose nothing."""
+
+
+class DiffusionFit(NamedTuple):
+    model: ChoiceModel
+    drifts: list[tuple[float, float]]
+    """The estimate and the standard error for each condition."""
+    slopes: list[tuple[float, float]]
+    """The same for 2 * drift * bound."""
+    others: Fitted
+    log_likelihood: float
+
+
+def slowest_ordinary(times: Floats) -> float:
+    """The longest time that is neither far above the quartiles nor beyond a wide gap."""
+    low, high = np.quantile(times, [0.25, 0.75])
+    ordered = np.sort(times)[::-1]
+    ordered = ordered[ordered <= high + _FENCE * (high - low)] if high > low else ordered
+    # Stragglers beyond a deadline would hide it.
+    above = np.arange(max(0, min(len(ordered) // 10, len(ordered) - _EDGE - 1)))
+    gaps = ordered[above] - ordered[above + 1]
+    spans = ordered[above + 1] - ordered[above + 1 + _EDGE]
+    wide = np.flatnonzero(gaps > np.maximum(3 * spans, (high - low) / 2))
+    return float(ordered[wide[-1] + 1 if len(wide) else 0])
 
 
 def fit_with_times(
-    strength: Floats, correct: Any, times: Floats, window: float
-) -> tuple[Fitted, float]:
-    """The parameters and the log-likelihood. Lapses are spread from 0 to `window` seconds."""
-    tick, top = float(np.median(times)), float(strength.max())
-    # Pairs sort far faster as complex numbers than as columns.
-    pairs, counts = np.unique(
-        np.where(correct, strength, -strength) / top + 1j * (times / tick), return_counts=True
-    )
-    trials = np.stack([pairs.real, pairs.imag, counts])
-    pieces = np.array_split(trials, 1 + len(pairs) // _PIECE, axis=1)
-
-    def log_likelihood(values: Floats) -> float:
-        drift, gap, delay = values[0], 2 * math.exp(values[1]), values[2]
-        lapse, total = values[3] ** 2 + _LEAST_LAPSE, 0.0
-        for towards, elapsed, count in pieces:
-            decided = density(np.maximum(elapsed - delay, 0) / gap**2, -drift * gap * towards, 0.5)
-            total += count @ np.log((1 - lapse) * decided / gap**2 + lapse * tick / (2 * window))
-        return float(total)
-
+    stimuli: Stimuli, response: Floats, times: Floats, frame: ChoiceModel, sides: bool
+) -> DiffusionFit:
+    """The arguments are those of `TimedLikelihood`. A deadline is found from the times."""
+    likelihood = TimedLikelihood(stimuli, response, times, frame, sides)
+    count = likelihood.conditions
     # Each early trial is either a lapse or a limit on the delay, so there can be several peaks.
-    delays = 0.9 * np.quantile(times / tick, _EARLY_SHARES)
+    delays = 0.9 * np.quantile(times / likelihood.tick, _EARLY_SHARES)
     starts = [
-        (2.0, math.log(1 - delay) / 2, delay, math.sqrt(share + 0.005))
+        (*[2.0] * count, math.log(1 - delay) / 2, delay, math.sqrt(share + 0.005), *[0.0] * sides)
         for delay, share in zip(delays, _EARLY_SHARES, strict=True)
     ]
-    peak = maximise(log_likelihood, starts, [(-1e3, 1e3), (-5, 5), (0, 1), _ROOT_LAPSE_LIMITS])
-    drift, bound, errors = peak.values[0], math.exp(peak.values[1]), peak.errors
-    drift_unit, bound_unit = 1 / (top * math.sqrt(tick)), math.sqrt(tick)
-    slope_gradient = 2 * bound / top * np.array([1, drift])
-    slope_error = math.sqrt(slope_gradient @ peak.covariance[:2, :2] @ slope_gradient)
-    fitted = {
-        "drift": (drift * drift_unit, errors[0] * drift_unit),
-        "bound": (bound * bound_unit, errors[1] * bound * bound_unit),
-        "non_decision_time": (peak.values[2] * tick, errors[2] * tick),
-        "lapse": _lapse(peak, len(times)),
-        "log_odds_slope": (2 * drift * bound / top, slope_error),
+    peak = maximise(likelihood, starts, likelihood.limits)
+    cut = TimedLikelihood(stimuli, response, times, replace(frame, latest=times.max()), sides)
+    if found := _with_deadline(cut, peak, stimuli, times):
+        likelihood, peak = cut, found
+
+    model, spread = likelihood.model(peak.values), covariance(likelihood, peak.values, cut.limits)
+    errors = np.sqrt(np.diag(spread))
+    unit = 1 / (likelihood.top * math.sqrt(likelihood.tick))
+    drifts, slopes = [], []
+    for n, drift in enumerate(model.drifts.tolist()):
+        gradient, both = 2 * model.bound * np.array([unit, drift]), np.ix_([n, count], [n, count])
+        drifts.append((drift, errors[n] * unit))
+        slopes.append((2 * drift * model.bound, math.sqrt(gradient @ spread[both] @ gradient)))
+    others = {
+        "bound": (model.bound, errors[count] * model.bound),
+        "non_decision_time": (model.delay, errors[count + 1] * likelihood.tick),
+        "lapse": lapse_share(peak.values[count + 2], errors[count + 2], len(times)),
+        "start": (model.start, errors[-1]),
     }
-    return fitted, peak.log_likelihood - len(times) * math.log(tick)
+    return DiffusionFit(model, drifts, slopes, others, peak.log_likelihood)
 
 
-def fit_choices_alone(strength: Floats, correct: Any) -> tuple[Fitted, float]:
-    """With no times, the diffusion is a logistic curve."""
-    top = float(strength.max())
-    towards, counts = np.unique(np.where(correct, strength, -strength) / top, return_counts=True)
+def _with_deadline(
+    cut: TimedLikelihood, plain: Peak, stimuli: Stimuli, times: Floats
+) -> Peak | None:
+    """The peak if no trial could be seen after the slowest, or None if nothing suggests so."""
+    if cut(plain.values)[0] - plain.log_likelihood < 0.2:
+        return None
+    start = plain.values.copy()
+    start[cut.conditions + 2] = max(0.05, abs(start[cut.conditions + 2]))
+    peak = maximise(cut, [start], cut.limits)
+    if peak.log_likelihood - plain.log_likelihood < _DEADLINE_GAIN:
+        return None
+    # A tail that is thinner than a diffusion's also gains from the cut. But it tapers off, where
+    # the times before a deadline stay as dense as the diffusion expects.
+    edge = np.sort(times)[-min(_EDGE, len(times) // 4)]
+    model, (kinds, kind) = cut.model(peak.values), stimuli.kinds()
+    before, ever = (model.ended(kinds, time).sum(axis=0) for time in (edge, np.inf))
+    expected, seen = np.bincount(kind) @ (1 - before / ever), np.count_nonzero(times >= edge)
+    return None if expected > 2 * seen and pdtr(seen, expected) < 1e-4 else peak
 
+
+def fit_choices_alone(
+    stimuli: Stimuli, response: Floats, conditions: int, sides: bool
+) -> DiffusionFit:
+    """With no times, only the product of drift and bound shows. From midway it is a logistic."""
+    top = float(abs(stimuli.signed).max())
+    trials = np.stack([stimuli.signed / top, stimuli.condition, response])[:, response != 0]
+    (signed, condition, to), counts = np.unique(trials, axis=1, return_counts=True)
+    index = condition.astype(np.intp)
+    # One strength in each condition does not tell lapses from a shallow slope.
+    lapses = len(np.unique(abs(signed[signed != 0]) + 1j * index[signed != 0])) > conditions
+
+    def named(values: Floats) -> tuple[Floats, float, float]:
+        # A slope can be of any size and either sign, so it is searched as its inverse sinh.
+        return np.sinh(values[:conditions]), values[conditions] * lapses, values[-1] * sides
+
+    @with_gradient
     def log_likelihood(values: Floats) -> float:
-        lapse = values[1] ** 2 + _LEAST_LAPSE
-        return float(counts @ np.log((1 - lapse) * expit(np.sinh(values[0]) * towards) + lapse / 2))
+        slopes, root, start = named(values)
+        lapse = root**2 + LEAST_LAPSE
+        walks = chance(-to * slopes[index] * signed, (1 - to * start) / 2)
+        return float(counts @ np.log((1 - lapse) * walks + lapse / 2))
 
-    # The slope can be of any size and either sign, so it is searched as its inverse sinh.
-    starts = [(start, 0.15) for start in (1.0, 3.0, 5.0)]
-    peak = maximise(log_likelihood, starts, [(-12, 12), _ROOT_LAPSE_LIMITS])
-    slope = math.sinh(peak.values[0]) / top, math.cosh(peak.values[0]) * peak.errors[0] / top
-    return {"log_odds_slope": slope, "lapse": _lapse(peak, len(strength))}, peak.log_likelihood
-
-
-def _lapse(peak: Estimate, trials: int) -> tuple[float, float]:
-    root = abs(peak.values[-1])
-    return (root**2, 2 * root * peak.errors[-1]) if trials * root**2 > 1e-3 else (0.0, math.nan)
+    starts = [(*[start] * conditions, 0.15, *[0.0] * sides) for start in (1.0, 3.0, 5.0)]
+    limits = [*[(-12.0, 12.0)] * conditions, ROOT_LAPSE_LIMITS, *[(-0.95, 0.95)] * sides]
+    peak = maximise(log_likelihood, starts, limits)
+    errors = np.sqrt(np.diag(covariance(log_likelihood, peak.values, limits)))
+    slopes, root, start = named(peak.values)
+    slope_errors = np.hypot(1, slopes) * errors[:conditions]
+    others = {"start": (start, errors[-1])}
+    if lapses:
+        others["lapse"] = lapse_share(root, errors[conditions], len(response))
+    return DiffusionFit(
+        ChoiceModel(slopes / top, 0.5, start, math.nan, root**2),
+        [(math.nan, math.nan)] * conditions,
+        list(zip(slopes / top, slope_errors / top, strict=True)),
+        others,
+        peak.log_likelihood,
+    )

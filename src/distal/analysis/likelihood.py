@@ -1,7 +1,8 @@
 """Maximum likelihood with standard errors, for a few parameters."""
 
+import math
 from collections.abc import Callable, Iterable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import linalg
@@ -11,47 +12,76 @@ from distal.units import Floats
 
 Fitted = dict[str, tuple[float, float]]
 """Each parameter's estimate and standard error."""
+LogLikelihood = Callable[[Floats], tuple[float, Floats]]
+"""Takes the parameters, and gives the value and its gradient."""
 
-_NUDGE = 1e-3
+ROOT_LAPSE_LIMITS = (-0.95, 0.95)
+"""A share of lapses is searched as its square root, in which a share of 0 is a smooth peak."""
+LEAST_LAPSE = 1e-12
+"""Keeps the logarithm finite for a trial that only a lapse can explain."""
+
+_NUDGE = 1e-4
+_FIRST_STEP = 0.2
 
 
-class Estimate(NamedTuple):
+class Peak(NamedTuple):
     values: Floats
-    covariance: Floats
-    """NaN for a value at one of its limits, and for all if the likelihood has no clear peak."""
     log_likelihood: float
 
-    @property
-    def errors(self) -> Floats:
-        return np.sqrt(np.diag(self.covariance))
+
+def with_gradient(function: Callable[[Floats], float]) -> LogLikelihood:
+    """By central differences, for a likelihood that is cheap."""
+
+    def both(values: Floats) -> tuple[float, Floats]:
+        steps = _NUDGE / 10 * np.eye(len(values))
+        rises = [function(values + step) - function(values - step) for step in steps]
+        return function(values), np.array(rises) / (_NUDGE / 5)
+
+    return both
 
 
 def maximise(
-    log_likelihood: Callable[[Floats], float],
-    starts: Iterable[Sequence[float]],
+    log_likelihood: LogLikelihood,
+    starts: Iterable[Sequence[float] | Floats],
     limits: Sequence[tuple[float, float]],
-) -> Estimate:
+) -> Peak:
     """The best of the peaks reached from each start. Parameters should be of order 1."""
 
-    def loss(values: Floats) -> float:
-        return -log_likelihood(values)
+    def climb(start: Sequence[float] | Floats, tolerance: float) -> Peak:
+        # The first step is the gradient itself, which unscaled would leap to a far corner.
+        scale = max(1.0, float(abs(log_likelihood(np.array(start, float))[1]).max()) / _FIRST_STEP)
 
-    peaks = [minimize(loss, start, method="L-BFGS-B", bounds=limits, tol=1e-12) for start in starts]
-    best = min(peaks, key=lambda peak: peak.fun)
+        def loss(values: Floats) -> tuple[float, Floats]:
+            value, gradient = log_likelihood(values)
+            return -value / scale, -gradient / scale
+
+        options: Any = {"ftol": tolerance, "gtol": 1e-7 / scale, "maxcor": 20}
+        found = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=limits, options=options)
+        return Peak(found.x, -float(found.fun) * scale)
+
+    best = max((climb(start, 1e-7) for start in starts), key=lambda peak: peak.log_likelihood)
+    return climb(best.values, 1e-13)
+
+
+def covariance(
+    log_likelihood: LogLikelihood, values: Floats, limits: Sequence[tuple[float, float]]
+) -> Floats:
+    """From the curvature at a peak.
+
+    It is NaN for a value at one of its limits or without effect, and for all if the peak is a
+    ridge.
+    """
     low, high = np.transpose(limits)
-    free = (best.x - low > 2 * _NUDGE) & (high - best.x > 2 * _NUDGE)
-    covariance = np.full((len(free), len(free)), np.nan)
-    information = -_curvature(log_likelihood, best.x, _NUDGE * np.eye(len(free))[free])
-    if free.any() and linalg.eigvalsh(information)[0] > 1e-3:
-        covariance[np.ix_(free, free)] = linalg.inv(information)
-    return Estimate(best.x, covariance, -float(best.fun))
-
-
-def _curvature(function: Callable[[Floats], float], centre: Floats, steps: Floats) -> Floats:
-    result = np.empty((len(steps), len(steps)))
-    for row, column in zip(*np.triu_indices(len(steps)), strict=True):
-        along, across = steps[row] + steps[column], steps[row] - steps[column]
-        rise = function(centre + along) + function(centre - along)
-        rise -= function(centre + across) + function(centre - across)
-        result[row, column] = result[column, row] = rise / (4 * _NUDGE**2)
+    steps = _NUDGE * np.eye(len(values))
+    falls = [log_likelihood(values - step)[1] - log_likelihood(values + step)[1] for step in steps]
+    information = (np.array(falls) + np.transpose(falls)) / (4 * _NUDGE)
+    free = (np.minimum(values - low, high - values) > 20 * _NUDGE) & (np.diag(information) > 1e-3)
+    result, inner = np.full(information.shape, np.nan), np.ix_(free, free)
+    if free.any() and linalg.eigvalsh(information[inner])[0] > 1e-3:
+        result[inner] = linalg.inv(information[inner])
     return result
+
+
+def lapse_share(root: float, error: float, trials: int) -> tuple[float, float]:
+    """The share and its standard error, from those of its square root."""
+    return (root**2, 2 * abs(root) * error) if trials * root**2 > 1e-3 else (0.0, math.nan)

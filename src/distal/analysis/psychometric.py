@@ -4,12 +4,24 @@ from typing import Any
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import expit, log_expit
+from scipy.special import expit, log_expit, ndtr
 
 from distal import units
-from distal.analysis.likelihood import Fitted, maximise
+from distal.analysis.likelihood import (
+    LEAST_LAPSE,
+    Fitted,
+    covariance,
+    lapse_share,
+    maximise,
+    with_gradient,
+)
 from distal.errors import ArgumentError
 from distal.units import Floats
+
+SIGNED_NAMES = ("bias", "spread", "lapse_negative", "lapse_positive")
+_LEVELS_FOR_LAPSES = 5
+_LAPSE_PRIOR = 9
+"""Each lapse rate has the prior Beta(1, 10), which is worth this many trials without one."""
 
 
 def logistic_weights(evidence: Any, chose: Any, *, prior: float = np.inf) -> Floats:
@@ -71,14 +83,60 @@ def fit_weibull(strength: Floats, correct: Any) -> Fitted:
     right, wrong = (np.bincount(level, side[strength > 0]) for side in (correct, ~correct))
     logs = np.log(levels)
 
+    @with_gradient
     def log_likelihood(values: Floats) -> float:
         power = np.exp(np.minimum(np.exp(values[1]) * (logs - values[0]), 50))
         return float(right @ np.log1p(-0.5 * np.exp(-power)) - wrong @ (power + np.log(2)))
 
     starts = [(start, 0.0) for start in np.quantile(logs, [0.2, 0.5, 0.8])]
-    estimate = maximise(log_likelihood, starts, [(logs[0] - 5, logs[-1] + 5), (-3, 3)])
+    limits = [(logs[0] - 5, logs[-1] + 5), (-3, 3)]
+    values = maximise(log_likelihood, starts, limits).values
+    errors = np.sqrt(np.diag(covariance(log_likelihood, values, limits)))
     # An error above 2 in a logarithm leaves the value open by a factor of 50 either way.
-    if not (estimate.errors < 2).all():
+    if not (errors < 2).all():
         return {}
-    pairs = zip(np.exp(estimate.values), np.exp(estimate.values) * estimate.errors, strict=True)
+    pairs = zip(np.exp(values), np.exp(values) * errors, strict=True)
     return dict(zip(("threshold", "shape"), pairs, strict=True))
+
+
+def signed_curve(
+    signed: Floats, bias: float, spread: float, negative: float, positive: float
+) -> Floats:
+    """The share of positive choices: a cumulative normal from `negative` to 1 - `positive`."""
+    return np.asarray(negative + (1 - negative - positive) * ndtr((signed - bias) / spread))
+
+
+def fit_signed_curve(signed: Floats, positive: Any) -> Fitted:
+    """The arguments of `signed_curve`, or nothing if the trials cannot settle them.
+
+    Fewer than five strengths do not tell lapses from spread, so the curve then has none.
+    """
+    levels, level = np.unique(signed, return_inverse=True)
+    if len(levels) < 2:
+        return {}
+    ups, downs = (np.bincount(level, side) for side in (positive, ~positive))
+    top, lapses = abs(levels).max(), 2 * (len(levels) >= _LEVELS_FOR_LAPSES)
+
+    def log_likelihood(values: Floats) -> tuple[float, Floats]:
+        roots, spread = values[2:] if lapses else np.zeros(2), np.exp(values[1])
+        low, high = roots**2 + LEAST_LAPSE
+        scores, height = (levels / top - values[0]) / spread, 1 - low - high
+        rising, falling = ndtr(scores), ndtr(-scores)
+        up, down = low + height * rising, high + height * falling
+        pull = ups / up - downs / down
+        steepness = pull * height * np.exp(-(scores**2) / 2) / np.sqrt(2 * np.pi)
+        by_lapses = np.array([pull @ falling, -pull @ rising]) - _LAPSE_PRIOR / (1 - roots**2)
+        gradient = [-steepness.sum() / spread, -steepness @ scores, *(2 * roots * by_lapses)]
+        value = ups @ np.log(up) + downs @ np.log(down) + _LAPSE_PRIOR * np.log1p(-(roots**2)).sum()
+        return float(value), np.array(gradient[: len(values)])
+
+    starts = [(0, start, *[0.15] * lapses) for start in (0, -1.5, -3)]
+    limits = [(-10, 10), (-8, 5), *[(-0.7, 0.7)] * lapses]
+    values = maximise(log_likelihood, starts, limits).values
+    errors = np.sqrt(np.diag(covariance(log_likelihood, values, limits)))
+    if not (errors[:2] < 2).all():
+        return {}
+    spread = top * np.exp(values[1])
+    pairs = [(top * values[0], top * errors[0]), (spread, spread * errors[1])]
+    pairs += [lapse_share(values[n], errors[n], len(signed)) for n in range(2, len(values))]
+    return dict(zip(SIGNED_NAMES, pairs, strict=False))

@@ -1,54 +1,61 @@
 """`distal fit`."""
 
 import json
-import math
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from distal.cli.terminal import plain_errors, plot_path, with_nulls
+from distal.cli.terminal import plain_errors, plot_path, progress_bars, with_nulls
 
 if TYPE_CHECKING:
-    from distal.analysis import ChoiceFit
+    from distal.analysis import GroupFits
 
-_MEANINGS = {
-    "threshold": "Weibull: 81.6% correct here",
-    "shape": "Weibull: exponent",
-    "drift": "at strength 1, with noise 1",
-    "bound": "either side of the start",
-    "non_decision_time": "seconds",
-    "lapse": "share of random responses",
-    "log_odds_slope": "2 * drift * bound",
-}
-_HEADINGS = {
-    "strength": "Strength",
-    "trials": "Trials",
-    "accuracy": "Correct",
-    "weibull_accuracy": "Weibull",
-    "diffusion_accuracy": "Diffusion",
-    "rt": "RT (s)",
-    "diffusion_rt": "Diffusion",
-}
+_GROUPS_WORTH_A_BAR = 20
 
 
 def _column(holding: str) -> Any:
-    return typer.Option(metavar="COLUMN", help=f"The column of {holding}.")
+    return typer.Option(metavar="COLUMN", help=holding, rich_help_panel="Columns, or 'none'")
+
+
+def _rows(metavar: str, meaning: str) -> Any:
+    return typer.Option(metavar=metavar, help=meaning, rich_help_panel="Trials")
 
 
 def fit(
     file: Annotated[Path, typer.Argument(help="CSV or other delimited text, or xlsx.")],
-    strength: Annotated[str | None, _column("stimulus strengths")] = None,
-    correct: Annotated[str | None, _column("correctness: 1 or 0, true or false")] = None,
-    choice: Annotated[str | None, _column("choices, if strengths are signed")] = None,
-    rt: Annotated[str | None, _column("reaction times, or 'none' to ignore them")] = None,
+    strength: Annotated[str | None, _column("Stimulus strengths, signed or not.")] = None,
+    side: Annotated[str | None, _column("Which of two sides was correct.")] = None,
+    condition: Annotated[str | None, _column("Names that each get their own drift.")] = None,
+    correct: Annotated[str | None, _column("Correctness: 1 or 0, true or false.")] = None,
+    choice: Annotated[str | None, _column("The choices.")] = None,
+    rt: Annotated[str | None, _column("Reaction times.")] = None,
+    onset: Annotated[str | None, _column("What to take from --rt, if that is a clock.")] = None,
+    deadline: Annotated[str | None, _column("Deadlines, if they differ by trial.")] = None,
+    by: Annotated[
+        list[str] | None,
+        _rows("COLUMNS", "A fit for each value, as in subject,session. 'none' pools the subjects."),
+    ] = None,
+    where: Annotated[
+        list[str] | None, _rows("FILTER", "Keep these rows, as in 'session>2' or 'task=a,b'.")
+    ] = None,
+    min_rt: Annotated[float | None, _rows("SECONDS", "Leave out faster trials.")] = None,
+    max_rt: Annotated[float | None, _rows("SECONDS", "Leave out slower trials.")] = None,
+    missing: Annotated[list[str] | None, _rows("CODE", "Marks a missed response.")] = None,
+    practice: Annotated[
+        bool, typer.Option("--practice", help="Keep practice trials.", rich_help_panel="Trials")
+    ] = False,
+    neutral: Annotated[
+        float | None, typer.Option(help="The strength that favours neither side. Default: 0.")
+    ] = None,
     time_unit: Annotated[
         str | None, typer.Option(help="s or ms. Default: from the header or the times' size.")
     ] = None,
     sheet: Annotated[str | None, typer.Option(help="Which sheet of a workbook.")] = None,
     lapse_window: Annotated[
-        float | None, typer.Option(help="Latest time of a lapse, in s. Default: the longest RT.")
+        float | None,
+        typer.Option(help="Latest time of a lapse, in s. Default: the longest ordinary RT."),
     ] = None,
     plot: Annotated[
         Path | None,
@@ -62,64 +69,51 @@ def fit(
 ) -> None:
     """Fit psychometric, chronometric and drift-diffusion curves to a table with a row a trial.
 
-    Common column names, such as coherence, correct and rt, are recognised.
+    Files of HDDM, HSSM, the IBL, the Confidence Database, PsychoPy and jsPsych are read as they
+    are, as are common column names such as coherence, correct and rt. Each subject gets a fit.
     """
     from distal import analysis, io
+    from distal.cli import fit_report
 
     with plain_errors():
         target = plot_path("distal-fit", plot, no_plot, overwrite, as_json)
-        columns = {"strength": strength, "correct": correct, "choice": choice, "rt": rt}
-        trials = io.read_trials(file, **columns, time_unit=time_unit, sheet=sheet)
-        result = analysis.fit_choices(
-            trials["strength"], trials["correct"], trials.get("rt"), lapse_window=lapse_window
+        trials = io.read_trials(
+            file,
+            strength=strength,
+            side=side,
+            condition=condition,
+            correct=correct,
+            choice=choice,
+            rt=rt,
+            onset=onset,
+            deadline=deadline,
+            by=by or None,
+            where=where or (),
+            missing=missing or (),
+            neutral=neutral,
+            practice=practice,
+            time_unit=time_unit,
+            sheet=sheet,
         )
-        notes = [*trials.attrs["notes"], *result.notes]
+        options: dict[str, Any] = {"min_rt": min_rt, "max_rt": max_rt, "lapse_window": lapse_window}
+        with progress_bars() as start_bar:
+            if len(trials.attrs["groups"]) > _GROUPS_WORTH_A_BAR:
+                options["progress"] = start_bar("fit")
+            fits = analysis.fit_groups(trials, **options)
         if as_json:
-            print(json.dumps(with_nulls(_summary(result) | {"notes": notes}), indent=2))
+            print(json.dumps(with_nulls(fit_report.as_json(fits, trials)), indent=2))
         else:
-            _print_tables(result)
-            print(*notes, sep="\n")
+            print(fit_report.as_text(fits, trials))
         if target:
-            _save_plot(result, target)
+            _save_plot(fits, target)
             print(f"Plot: {target.absolute()}", file=sys.stderr)
 
 
-def _save_plot(result: "ChoiceFit", path: Path) -> None:
+def _save_plot(fits: "GroupFits", path: Path) -> None:
     from matplotlib.figure import Figure
 
     from distal import plot
     from distal.storage import replacing
 
     with replacing(path) as draft:
-        plot.fit(result, Figure()).savefig(draft, dpi=150)
-
-
-def _summary(result: "ChoiceFit") -> dict[str, Any]:
-    fits = {
-        name: table["estimate"].to_dict() | {"standard_errors": table["standard_error"].to_dict()}
-        for name, table in (("psychometric", result.psychometric), ("diffusion", result.diffusion))
-    }
-    fits["diffusion"] |= {
-        name: getattr(result, name) for name in ("lapse_window", "log_likelihood")
-    }
-    return {"trials": len(result.trials), **fits, "levels": result.levels.to_dict("records")}
-
-
-def _print_tables(result: "ChoiceFit") -> None:
-    from rich import box
-    from rich.console import Console
-    from rich.table import Table
-
-    def text(value: float, form: str) -> str:
-        return "-" if math.isnan(value) else format(value, form)
-
-    shown = result.levels[list(_HEADINGS)].dropna(axis=1, how="all")
-    levels = Table(*(_HEADINGS[name] for name in shown.columns), box=box.SIMPLE_HEAD)
-    for strength, trials, *others in shown.itertuples(index=False):
-        levels.add_row(f"{strength:.4g}", str(trials), *(text(value, ".3f") for value in others))
-    fitted = Table("Parameter", "Estimate", "Std. error", "Meaning", box=box.SIMPLE_HEAD)
-    for table in (result.psychometric, result.diffusion):
-        for name, value, error in table.itertuples():
-            fitted.add_row(name, text(value, ".4g"), text(error, ".2g"), _MEANINGS[name])
-    Console().print(levels, fitted)
-    print(f"{len(result.trials)} trials. Diffusion log-likelihood: {result.log_likelihood:.2f}.")
+        plot.fit(fits, Figure()).savefig(draft, dpi=150)

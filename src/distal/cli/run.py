@@ -28,10 +28,10 @@ def list_experiments() -> None:
 
     for name, each in protocols().items():
         print(f"{name}: {each.summary}")
-        for key, (default, meaning) in each.settings.items():
-            number, unit = units.split(default, key)
+        for key, setting in each.settings.items():
+            number, unit = units.split(setting.default, key)
             shown = f"{key}={number:g}{unit if unit != units.ONE else ''}"
-            print(f"    {shown:26} {meaning}")
+            print(f"    {shown:26} {setting.meaning}")
         print()
 
 

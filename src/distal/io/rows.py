@@ -104,6 +104,9 @@ def _separator(path: Path, lines: list[str]) -> str:
         for mark, rows in later.items()
         if 2 * len(data[mark]) >= most and 2 * sum(len(cells) > 1 for cells in rows) > len(rows)
     ]
+    # Cells can hold lists such as 1;2;3, but then the header is not cut by that mark.
+    headed = [mark for mark in cutting if mark != " " and _has_header(heads[mark], later[mark][-1])]
+    cutting = headed or cutting
     if cutting[:1] != [","]:
         return cutting[0] if cutting else ""
     # Commas that all stand within numbers may be decimal marks.
@@ -111,6 +114,11 @@ def _separator(path: Path, lines: list[str]) -> str:
     if spaced and 2 * len(data[" "]) >= most and all(map(_is_one_number, spaced)):
         return " " if " " in cutting else _comma_or_decimal(path, tried[""])
     return ","
+
+
+def _has_header(head: list[list[str]], row: list[str]) -> bool:
+    alike = (cells for cells in head if len(cells) == len(row) > 2)
+    return any(not any(char.isdigit() for cell in cells for char in cell[:1]) for cells in alike)
 
 
 def _is_one_number(cell: str) -> bool:

@@ -1,36 +1,40 @@
-"""Tables of two-choice trials, with their columns under the names that labs use."""
+"""Tables of two-choice trials, as labs and their tools save them. See docs/fit.md."""
 
+import math
 import os
-from collections import Counter
-from typing import TYPE_CHECKING
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from distal.errors import ArgumentError, require_choice
-from distal.io.tables import MISSING, Table, read_table
+from distal.errors import ArgumentError
+from distal.io.tables import read_table
+from distal.io.trial_columns import NAMES, Columns, find_columns
+from distal.io.trial_responses import read_responses
+from distal.io.trial_rows import (
+    Labels,
+    Mask,
+    Selection,
+    apply_filter,
+    in_order,
+    parse_filter,
+    shown,
+)
+from distal.io.trial_screens import keep_trials, leave_out_practice
+from distal.io.trial_sides import Outcomes, judge
+from distal.io.trial_stimuli import (
+    check_overlooked,
+    condition_column,
+    has_two_signs,
+    read_strength,
+    refuse_neutral_inside,
+    strength_after_all,
+)
+from distal.io.trial_times import read_times
 from distal.units import Floats
 
 if TYPE_CHECKING:
     import pandas as pd
-
-COLUMNS = {
-    "strength": (
-        *("strength", "coh", "coherence", "signed coherence", "motion coherence", "contrast"),
-        *("signed contrast", "stimulus strength", "intensity", "evidence", "stimulus", "stim"),
-    ),
-    "correct": ("correct", "is correct", "correctness", "accuracy", "acc", "corr", "outcome"),
-    "choice": ("choice", "response", "resp", "decision", "answer"),
-    "rt": ("rt", "reaction time", "response time", "resp time", "latency", "rts"),
-}
-"""The names that are recognised, in order of preference."""
-
-_TRUTHS = dict.fromkeys(("1", "true", "t", "yes", "y", "correct", "hit", "wahr", "vrai"), 1.0)
-_TRUTHS |= dict.fromkeys(("0", "false", "f", "no", "n", "incorrect", "error", "wrong"), 0.0)
-_TRUTHS |= dict.fromkeys(("falsch", "faux"), 0.0)
-_PER_SECOND = dict.fromkeys(("s", "sec", "secs", "second", "seconds"), 1.0)
-_PER_SECOND |= dict.fromkeys(("ms", "msec", "msecs", "millisecond", "milliseconds"), 1000.0)
-_PLAUSIBLE_MEDIAN = (0.05, 20.0)
-"""In seconds. The range spans less than a factor of 1000, so at most one unit fits it."""
 
 
 def read_trials(
@@ -39,133 +43,177 @@ def read_trials(
     strength: str | None = None,
     correct: str | None = None,
     choice: str | None = None,
+    side: str | None = None,
+    condition: str | None = None,
     rt: str | None = None,
+    onset: str | None = None,
+    deadline: str | None = None,
+    by: str | Iterable[str] | None = None,
+    where: str | Iterable[str] = (),
+    missing: str | Iterable[str] = (),
+    neutral: float | None = None,
+    practice: bool = False,
     time_unit: str | None = None,
     sheet: str | None = None,
 ) -> "pd.DataFrame":
     """Read a row for each trial from delimited text or xlsx. See docs/fit.md.
 
     Args:
-        strength, correct, choice, rt: Column names, where they are not among `COLUMNS`. A choice
-            stands in for correctness when the sign of the strength says which side is right.
-            ``rt="none"`` leaves the times out.
+        strength, correct, choice, side, condition, rt, onset, deadline: Column names, where they
+            are not among `trial_columns.NAMES`. "none" leaves a role out.
+        by: The columns that tell groups apart, or "none". By default, that of the subjects.
+        where: Filters such as "session>2" or "task=dots,gabor", which a row must all pass.
+        missing: Further codes for a trial with no response.
+        neutral: The strength that favours neither side, if that is not 0.
+        practice: Keep the trials that the table marks as practice.
         time_unit: "s" or "ms". By default the header says, or else the size of the times.
 
     Returns:
-        Columns `strength` (unsigned), `correct`, and `rt` in seconds if the file has it. Trials
-        without a response are left out. ``attrs["notes"]`` says how the file was read.
+        The arguments of `analysis.fit_choices`: `strength` (unsigned), `correct`, and those of `rt`
+        in seconds, `side`, `condition`, `deadline` and `group` that the file has. Trials without
+        a response are left out. ``attrs["notes"]`` says how the file was read, and
+        ``attrs["groups"]`` gives the columns' values for each group.
     """
     import pandas as pd
 
-    if correct and choice:
-        raise ArgumentError(
-            f"Name a column for correct ({correct}) or choice ({choice}), not both."
-        )
-    named = {"strength": strength, "correct": correct, "choice": choice, "rt": rt}
-    known = [name for role, usual in COLUMNS.items() for name in (named[role], *usual) if name]
-    table = read_table(path, known, sheet)
-    at = _columns(table, named)
-    notes = [
-        "Columns: " + ", ".join(f"{role} = {table.names[n]!r}" for role, n in at.items()) + "."
-    ]
-    signed = table.numbers(at["strength"])
-    values = {"strength": abs(signed)}
-    if "correct" in at:
-        values["correct"] = _correctness(table, at["correct"])
-    else:
-        values["correct"] = _correctness_of_choices(table, at["choice"], signed, notes)
-    if "rt" in at:
-        values["rt"] = _reaction_times(table, at["rt"], time_unit, notes)
-    elif rt is None:
-        notes.append("No column is known to hold reaction times. If one does, name it with --rt.")
-    trials = pd.DataFrame(values).dropna().astype({"correct": bool}).reset_index(drop=True)
-    if dropped := len(table) - len(trials):
-        notes.append(f"Left out {dropped} of {len(table)} trials that lack a response or its time.")
-    trials.attrs["notes"] = notes
+    if neutral is not None and not math.isfinite(neutral):
+        raise ArgumentError(f"The neutral strength must be a finite number, but got {neutral}.")
+    options = {"strength": strength, "correct": correct, "choice": choice, "side": side}
+    options |= {"condition": condition, "rt": rt, "onset": onset, "deadline": deadline}
+    known = [*filter(None, options.values()), *(name for own in NAMES.values() for name in own)]
+    rows = Selection(read_table(path, [name for name in known if name != "none"], sheet))
+    columns = _select(rows, options, _listed(where), practice)
+    groups, values_of_groups = _groups(rows, by)
+
+    codes = [code.strip().casefold() for own in _listed(missing) for code in own.split(",")]
+    times = read_times(rows, columns, time_unit, codes)
+    responses = read_responses(rows, columns, times, codes)
+    signed = read_strength(rows, columns, neutral)
+    two_signs = signed is not None and has_two_signs(rows, columns, signed)
+    outcomes = judge(rows, columns, responses, signed if two_signs else None, groups)
+    if outcomes.column == columns.stimulus:
+        columns.stimulus = None
+    signed = strength_after_all(rows, columns) if signed is None else signed
+    named = condition_column(rows, columns, groups)
+
+    values: dict[str, Any] = {"strength": 1.0 if signed is None else abs(signed)}
+    values |= {"correct": outcomes.correct, "rt": times and times.seconds, "side": outcomes.side}
+    values["condition"] = None if named is None else _categories(rows, named)
+    values["deadline"] = times and times.deadlines
+    if len(values_of_groups) > 1:
+        values["group"] = pd.Categorical(groups, list(values_of_groups))
+    trials = pd.DataFrame({name: own for name, own in values.items() if own is not None})
+    kept = _complete(rows, trials, responses.missed | np.isnan(outcomes.correct))
+
+    roles = _roles(columns, outcomes, named)
+    if signed is None and named is None:
+        if not columns.named & {"strength", "condition"}:
+            check_overlooked(rows, set(roles.values()), kept, outcomes.correct, groups)
+        rows.notes.append("There is no strength, so all trials count as strength 1.")
+    elif signed is not None and not two_signs and neutral is None and columns.strength is not None:
+        refuse_neutral_inside(rows, columns.strength, signed[kept], outcomes.correct[kept])
+    listed = ", ".join(f"{role} = {rows.name(column)}" for role, column in roles.items())
+    trials = trials[kept].astype({"correct": bool}).reset_index(drop=True)
+    trials.attrs = {"notes": [f"Columns: {listed}.", *rows.notes], "groups": values_of_groups}
     return trials
 
 
-def _columns(table: Table, named: dict[str, str | None]) -> dict[str, int]:
-    def find(role: str) -> int | None:
-        name = named[role]
-        return table.require(name) if name else table.find(*COLUMNS[role])
+def _listed(given: str | Iterable[str]) -> list[str]:
+    return [
+        str(own)
+        for own in (
+            given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+        )
+    ]
 
-    found = {"strength": find("strength"), "correct": None if named["choice"] else find("correct")}
-    if found["correct"] is None:
-        found["choice"] = find("choice")
-    for roles in (("strength",), ("correct", "choice")):
-        if all(found.get(role) is None for role in roles):
-            raise ArgumentError(
-                f"{table.source} has no column that is known to hold the {' or '.join(roles)}. "
-                f"Its columns are {list(table.names[:30])}. Name it with "
-                f"{' or '.join(f'--{role}' for role in roles)}, or the like keyword in Python."
-            )
-    found["rt"] = None if named["rt"] == "none" else find("rt")
-    columns = {role: column for role, column in found.items() if column is not None}
-    if len(set(columns.values())) < len(columns):
-        twice = table.names[Counter(columns.values()).most_common(1)[0][0]]
-        raise ArgumentError(f"{table.source}: the column {twice!r} has two roles. Name another.")
+
+def _select(
+    rows: Selection, options: dict[str, str | None], filters: list[str], practice: bool
+) -> Columns:
+    """Narrow the rows to the trials that are asked for, and find the columns."""
+    filtered = {rows.column(parse_filter(text)[0]) for text in filters}
+    for text in filters:
+        apply_filter(rows, text)
+    columns = find_columns(rows, options)
+    if columns.rt in filtered:
+        raise ArgumentError(
+            "A filter on the reaction times would bias the fit. Use --min-rt and --max-rt, for "
+            "which the fit allows (min_rt= and max_rt= of fit_choices in Python)."
+        )
+    if columns.correct is not None or columns.choice is not None or columns.rt is not None:
+        keep_trials(rows, columns)
+    if not practice:
+        leave_out_practice(rows, filtered)
     return columns
 
 
-def _correctness(table: Table, column: int) -> Floats:
-    labels = [label.casefold() for label in table.labels(column)]
-    for row, label in enumerate(labels):
-        if label not in _TRUTHS and label not in MISSING:
-            raise ArgumentError(
-                f"{table.where(row, column)}: expected 1 or 0, true or false, or correct or error, "
-                f"but found {table.columns[column][row][:60]!r}. Give a row for each trial, and "
-                "leave the cell empty if there was no response."
-            )
-    return np.array([_TRUTHS.get(label, np.nan) for label in labels])
+def _groups(rows: Selection, by: str | Iterable[str] | None) -> tuple[Labels, dict[str, Any]]:
+    """Each trial's group by name, and the values of its columns for each group in order."""
+    if by is None:
+        found = [rows.table.find(name) for name in NAMES["subject"]]
+        columns = [n for n in found if n is not None and rows.filled(n).any()][:1]
+        # A bare "id" may also number the trials or the stimuli.
+        if columns == found[-1:] and len(rows) < 20 * len(rows.levels(columns[0])):
+            columns = []
+    else:
+        names = [by] if by in rows.table.names else ",".join(_listed(by)).split(",")
+        columns = [] if names == ["none"] else [rows.column(name.strip()) for name in names]
+    if not columns:
+        return np.full(len(rows), "all", object), {"all": {}}
+    for column in columns:
+        if not (filled := rows.filled(column)).all():
+            advice = "but each trial needs its group. Fill it in, or pool with --by none."
+            raise rows.error_at(~filled, column, advice)
+    headers = [rows.table.names[column] for column in columns]
+    keys = list(zip(*(_categories(rows, column) for column in columns), strict=True))
+    values = {
+        ", ".join(own): dict(zip(headers, map(_value, own), strict=True)) for own in set(keys)
+    }
+    if len(values) > 1:
+        rows.notes.append(
+            f"There are {len(values)} groups by {shown(headers)}; --by none pools them."
+        )
+    groups = np.array([", ".join(own) for own in keys], object)
+    return groups, {name: values[name] for name in in_order(values)}
 
 
-def _correctness_of_choices(table: Table, column: int, signed: Floats, notes: list[str]) -> Floats:
-    """The choice that goes with positive strengths is the one that is made more often there."""
-    labels = np.array([label.casefold() for label in table.labels(column)])
-    answered = ~np.isin(labels, list(MISSING))
-    sides, name = np.unique(labels[answered]).tolist(), table.names[column]
-    advice = "If it says whether the choice was right, name it with --correct (correct= in Python)."
-    if len(sides) != 2:
-        raise ArgumentError(
-            f"{table.source}: the column {name!r} must hold two choices, but holds {sides[:10]}. "
-            "Leave the cell empty if there was no response."
-        )
-    if not signed.min() < 0 < signed.max():
-        raise ArgumentError(
-            f"{table.source}: the strengths have one sign, so {name!r} does not tell which trials "
-            f"were correct. Sign them by the correct side, or add a column 'correct'. {advice}"
-        )
-    votes = answered * np.where(labels == sides[1], 1, -1)
-    lean = (votes - votes[answered].mean())[answered] @ np.sign(signed[answered])
-    if abs(lean) < 3 * votes[answered].std() * np.sqrt(np.count_nonzero(signed[answered])):
-        raise ArgumentError(
-            f"{table.source}: {name!r} does not follow the sign of the strength, so it is unclear "
-            f"which choice is which. Add a column 'correct'. {advice}"
-        )
-    positive = sides[1] if lean > 0 else sides[0]
-    notes.append(f"The choice {positive!r} counts as correct at strengths of 0 and above.")
-    return np.where(answered, (labels == positive) == (signed >= 0), np.nan)
+def _value(label: str) -> int | str:
+    whole = label.removeprefix("-").isdecimal() and len(label) < 16 and str(int(label)) == label
+    return int(label) if whole else label
 
 
-def _reaction_times(table: Table, column: int, unit: str | None, notes: list[str]) -> Floats:
-    times = table.numbers(column, allow_missing=True)
-    if len(rows := np.flatnonzero(times <= 0)):
-        raise ArgumentError(
-            f"{table.where(rows[0], column)}: a reaction time must be positive, but is "
-            f"{times[rows[0]]:g}. Leave the cell empty if there was no response."
+def _categories(rows: Selection, column: int) -> "pd.Categorical":
+    """Names that differ only in case are one, spelled as it first occurs."""
+    import pandas as pd
+
+    labels = rows.labels(column)
+    spelling = dict(zip(labels[::-1], rows.texts(column)[::-1], strict=True))
+    order = in_order(labels)
+    codes = pd.Index(order, dtype=object).get_indexer(labels)
+    return pd.Categorical.from_codes(codes, pd.Index([spelling[label] for label in order]))
+
+
+def _complete(rows: Selection, trials: "pd.DataFrame", missed: Mask) -> Mask:
+    """The trials with a response and a stimulus. The others are counted in the notes."""
+    described = trials.filter(["strength", "condition"]).notna().all(axis=1).to_numpy()
+    if "side" in trials:
+        sided: Floats = np.nan_to_num(trials["side"].to_numpy())
+        described = described & ((sided != 0) | (trials["strength"] == 0).to_numpy())
+    everything = rows.rows
+    rows.keep(~missed, "trials with no response in time")
+    rows.keep(described[~missed], "trials whose strength, side or condition is not given")
+    rows.rows, kept = everything, ~missed & described
+    if "rt" in trials and (untimed := trials["rt"][kept].isna().sum()):
+        rows.notes.append(
+            f"{untimed} trials have a choice but no time. They count for the accuracy and the "
+            "psychometric curves, and not for the diffusion."
         )
-    where = f"{table.source}: the column {table.names[column]!r}"
-    if np.isnan(times).all():
-        raise ArgumentError(f"{where} is empty. To fit the choices alone, add --rt none.")
-    if unit is not None:
-        return times / _PER_SECOND[require_choice(unit, _PER_SECOND, "time unit")]
-    median, stated = np.nanmedian(times), table.units[column].casefold()
-    for unit in [stated] if stated else ["s", "ms"]:
-        if _PLAUSIBLE_MEDIAN[0] <= median / _PER_SECOND.get(unit, np.inf) <= _PLAUSIBLE_MEDIAN[1]:
-            notes.append(f"Reaction times are in {unit}: their median is {median:g}.")
-            return times / _PER_SECOND[unit]
-    raise ArgumentError(
-        f"{where} has a median of {f'{median:g} {stated}'.strip()}, which leaves its unit in "
-        "doubt. Give --time-unit s or ms (time_unit= in Python)."
-    )
+    return np.asarray(kept)
+
+
+def _roles(columns: Columns, outcomes: Outcomes, condition: int | None) -> dict[str, int]:
+    left, right = columns.contrasts or (None, None)
+    roles = {"strength": columns.strength, "positive strength": right, "negative strength": left}
+    roles |= {"side": outcomes.column, "condition": condition, "correct": columns.correct}
+    roles |= {"choice": columns.choice, "rt": columns.rt}
+    return {role: column for role, column in roles.items() if column is not None}

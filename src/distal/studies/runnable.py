@@ -18,6 +18,8 @@ class Setting(NamedTuple):
     default: Any
     """A whole number marks a count, which a simulation cannot mix between its replicas."""
     meaning: str
+    fraction: bool = False
+    """It lies from -1 to 1, and is often known as a percentage."""
 
 
 @dataclass(frozen=True)
@@ -30,13 +32,20 @@ class Protocol:
 
     def converted(self, name: str, value: Any) -> Any:
         """The value in the setting's own unit, or an error that says why it does not fit."""
-        default = self.settings[
+        default, _, fraction = self.settings[
             require_choice(name, self.settings, f"setting of {self.name}")
-        ].default
+        ]
         unit = units.split(default, name)[1]
         numbers = units.magnitude(value, unit, f"The setting {name}")
         if not np.isfinite(numbers).all():
             raise ArgumentError(f"The setting {name} must be finite, but got {value}.")
+        if fraction and (abs(numbers) > 1).any():
+            beyond = numbers.flat[abs(numbers).argmax()]
+            hint = f" For {beyond:g} percent, give {beyond / 100:g}." * bool(abs(beyond) <= 100)
+            raise ArgumentError(
+                f"The setting {name} is a fraction of at most 1 in size, and not in percent, but "
+                f"got {beyond:g}.{hint}"
+            )
         if not isinstance(default, int):
             return units.attach(numbers[()], unit)
         if (numbers != np.rint(numbers)).any() or (numbers < 1).any():

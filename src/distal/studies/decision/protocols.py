@@ -80,7 +80,7 @@ PROTOCOLS = (
     Protocol(
         "reaction-time",
         "One reaction-time trial a replica, with the couplings of Wong and Wang (2006).",
-        {"coherence": Setting(0.064, "as a fraction"), **_NOISE},
+        {"coherence": Setting(0.064, "as a fraction", fraction=True), **_NOISE},
         _reaction,
     ),
 )

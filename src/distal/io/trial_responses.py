@@ -1,0 +1,162 @@
+"""What the subject did on each trial: which choice, whether it was right, or nothing in time."""
+
+from collections import Counter
+from collections.abc import Collection
+from typing import NamedTuple
+
+import numpy as np
+
+from distal.io.headers import key
+from distal.io.trial_columns import Columns
+from distal.io.trial_rows import Labels, Mask, Selection, in_order, shown
+from distal.io.trial_times import NO_RESPONSE, Times
+from distal.units import Floats
+
+_TRUTHS = dict.fromkeys(("1", "true", "t", "yes", "y", "correct", "hit", "wahr", "vrai"), 1.0)
+_TRUTHS |= dict.fromkeys(("cr", "correct rejection"), 1.0)
+_TRUTHS |= dict.fromkeys(("0", "false", "f", "no", "n", "incorrect", "error", "wrong"), 0.0)
+_TRUTHS |= dict.fromkeys(("falsch", "faux", "fa", "false alarm"), 0.0)
+_CODES = frozenset(("0", "-1", "9", "99", "999", "9999", "-9", "-99", "-999", "-9999", "miss"))
+_STRAY = 0.05
+"""Keys beyond the two of the task are slips if they make up at most this share."""
+MOST_ALTERNATIVES = 10
+
+
+class Responses(NamedTuple):
+    choice: Labels | None
+    """"" where there is none."""
+    truth: Floats | None
+    """1 if the table calls the response correct, 0 if wrong, and NaN if it does not say."""
+    missed: Mask
+
+
+def read_responses(
+    rows: Selection, columns: Columns, times: Times | None, codes: Collection[str]
+) -> Responses:
+    untimed = np.zeros(len(rows), bool) if times is None else np.isnan(times.seconds)
+    missed = np.zeros(len(rows), bool) if times is None else times.coded.copy()
+    choice = truth = None
+    if columns.choice is not None:
+        choice = _without_codes(rows.labels(columns.choice), codes)
+        missed |= choice == ""
+        if columns.correct is not None and _names_a_choice(rows, columns.correct, choice):
+            columns.answer, columns.correct = columns.correct, None
+    elif times is not None and times.negative is not None and columns.correct is None:
+        choice = np.where(times.negative, "0", "1").astype(object)
+    if columns.correct is not None:
+        truth = _truths(rows, columns.correct, codes, missed | untimed)
+        _refuse_withheld(rows, columns.correct, (truth == 1) & missed & untimed)
+        # Programs mark a missed trial as wrong. Real choices without a time are not all wrong.
+        doubtful = untimed & ~missed
+        if not (truth[doubtful] == 1).any() and (choice is None or doubtful.sum() >= 5):
+            missed |= doubtful
+    if choice is not None:
+        choice = np.where(missed, "", choice)
+        choice = np.where(_strays(rows, columns, choice, truth, untimed), "", choice)
+        missed |= choice == ""
+    if times is not None and times.negative is not None and columns.rt is not None:
+        _check_signs(rows, columns.rt, times.negative[~missed], choice, truth, missed)
+    return Responses(choice, truth, missed)
+
+
+def _without_codes(labels: Labels, codes: Collection[str]) -> Labels:
+    levels = set(labels) - {""}
+    # In a task of two choices, "slow" or "no go" can be one of them.
+    words = {own for own in levels if key(own) in NO_RESPONSE} if len(levels) > 2 else set()
+    return np.where(np.isin(labels, [*words, *codes]), "", labels)
+
+
+def _names_a_choice(rows: Selection, column: int, choice: Labels) -> bool:
+    """A column called "correct" can hold the key that was to be pressed."""
+    levels = set(rows.levels(column))
+    truths = levels <= set(_TRUTHS) | {"-1"} and levels != {"y", "n"}
+    return not truths and len(levels) > 1 and levels <= set(choice)
+
+
+def _truths(rows: Selection, column: int, codes: Collection[str], silent: Mask) -> Floats:
+    """A label that occurs only where there is no response or time needs no meaning."""
+    labels = rows.labels(column)
+    levels = {own for own in set(labels[~silent]) - {"", *codes} if key(own) not in NO_RESPONSE}
+    meanings = {own: value for own, value in _TRUTHS.items() if own not in codes}
+    if "-1" in levels and "0" not in levels:
+        meanings = meanings | {"-1": 0.0, "0": np.nan}
+    if levels & {"cr", "correct rejection"}:
+        meanings["miss"] = 0.0
+    if unknown := levels - set(meanings):
+        raise rows.error_at(
+            np.isin(labels, list(unknown)) & ~silent,
+            column,
+            "but expected 1 or 0, 1 or -1, true or false, or correct or error. If a code marks a "
+            "trial with no response, name it with --missing. If this column is something else, "
+            "add --correct none.",
+        )
+    return np.array([meanings.get(label, np.nan) for label in labels])
+
+
+def _refuse_withheld(rows: Selection, column: int, rewarded: Mask) -> None:
+    if rewarded.mean() > 2 * _STRAY:
+        raise rows.error_at(
+            rewarded,
+            column,
+            f"but no response, as on {rewarded.mean():.0%} of trials. That is a go/no-go task, "
+            "and the fit needs a choice on each trial. To fit the accuracy alone, add "
+            "--choice none --rt none.",
+        )
+
+
+def _strays(
+    rows: Selection, columns: Columns, choice: Labels, truth: Floats | None, untimed: Mask
+) -> Mask:
+    """Where the label is a code for no response, or a key that is none of the task's."""
+    counts = Counter(choice[choice != ""].tolist())
+    if len(counts) <= 2:
+        return np.zeros(len(rows), bool)
+    real = [set(choice[~untimed])]
+    if truth is not None:
+        real.append(set(choice[truth == 1]))
+    shown_sides = (columns.answer, *columns.sides, columns.stimulus)
+    real += [set(rows.levels(column)) for column in shown_sides if column is not None]
+    if set(counts) == {"-1", "0", "1"} and columns.contrasts:
+        real.append({"-1", "1"})
+    pairs = [own - {""} for own in real if len(own - {""}) == 2 and own - {""} <= set(counts)]
+    pair = pairs[0] if pairs else {label for label, _ in counts.most_common(2)}
+    others = [label for label in counts if label not in pair]
+    timed = Counter(choice[~untimed].tolist())
+    slips = sum(timed[label] for label in others if label not in _CODES)
+    rewarded = truth is not None and (truth[np.isin(choice, others)] == 1).mean() > 0.5
+    if slips > _STRAY * counts.total() or rewarded:
+        return np.zeros(len(rows), bool)
+    if not pairs and sum(counts[label] for label in others) > 0.2 * counts.total():
+        return np.zeros(len(rows), bool)
+    rows.notes.append(
+        f"The choices are {shown(in_order(pair))}, so {shown(in_order(others))} counts as no response."
+    )
+    return np.isin(choice, others)
+
+
+def _check_signs(
+    rows: Selection,
+    column: int,
+    negative: Mask,
+    choice: Labels | None,
+    truth: Floats | None,
+    missed: Mask,
+) -> None:
+    for own in (choice, truth):
+        if own is not None and not set(own[~missed][negative]) & set(own[~missed][~negative]):
+            rows.notes.append(f"The sign of {rows.name(column)} only marks the response.")
+            return
+    raise rows.error(
+        f"the column {rows.name(column)} holds negative times whose sign does not follow the "
+        "response. Reaction times run from the onset of the stimulus."
+    )
+
+
+def describe_many(rows: Selection, column: int, labels: list[str]) -> None:
+    """More than two choices can be fitted as right against wrong, if they are few."""
+    if len(labels) > MOST_ALTERNATIVES:
+        return
+    rows.notes.append(
+        f"{rows.name(column)} holds {len(labels)} choices ({shown(labels)}), so the fit is of right "
+        "against wrong. Its models take a guess to be right half of the time."
+    )
