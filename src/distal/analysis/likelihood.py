@@ -55,12 +55,13 @@ def maximise(
             value, gradient = log_likelihood(values)
             return -value / scale, -gradient / scale
 
-        options: Any = {"ftol": tolerance, "gtol": 1e-7 / scale, "maxcor": 20}
-        found = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=limits, options=options)
+        # L-BFGS-B wakes the threads of BLAS at each step, which on a busy machine costs tenfold.
+        options: Any = {"ftol": tolerance / scale, "maxiter": 500}
+        found = minimize(loss, start, jac=True, method="SLSQP", bounds=limits, options=options)
         return Peak(found.x, -float(found.fun) * scale)
 
-    best = max((climb(start, 1e-7) for start in starts), key=lambda peak: peak.log_likelihood)
-    return climb(best.values, 1e-13)
+    best = max((climb(start, 1e-5) for start in starts), key=lambda peak: peak.log_likelihood)
+    return climb(best.values, 1e-10)
 
 
 def covariance(
