@@ -21,7 +21,7 @@ def doubts(fit: "ChoiceFit", compared: pd.DataFrame) -> dict[str, str]:
     fitted = compared.dropna(subset="rt") if "rt" in fit.trials else compared
     found = {
         **_open_values(fit),
-        "lapses": _many_lapses(fit),
+        "lapses": _many_lapses(fit, fitted),
         "times": _missed_times(fitted),
         "accuracy": _missed_accuracy(fitted),
         "order": _falling_accuracy(compared),
@@ -60,10 +60,15 @@ def _open_values(fit: "ChoiceFit") -> dict[str, str]:
     return found
 
 
-def _many_lapses(fit: "ChoiceFit") -> str:
-    lapse = fit.diffusion["estimate"]["lapse"]
-    note = f"The fit calls {lapse:.0%} of trials lapses, so the diffusion describes them poorly."
-    return note if lapse > 0.2 else ""
+def _many_lapses(fit: "ChoiceFit", trials: pd.DataFrame) -> str:
+    lapse, errors = fit.diffusion["estimate"]["lapse"], 1 - trials["diffusion_accuracy"].mean()
+    opening = f"The fit calls {lapse:.0%} of trials lapses"
+    if "rt" in fit.trials and lapse > 0.05 and fit.model.lapse / 2 > 0.95 * errors:
+        return (
+            f"{opening}, and puts nearly every error down to them, as happens when errors are "
+            "slow. The drift and the bound then rest on the shape of the times alone."
+        )
+    return f"{opening}, so the diffusion describes them poorly." if lapse > 0.2 else ""
 
 
 def _missed_times(trials: pd.DataFrame) -> str:

@@ -41,7 +41,8 @@ def bins(values: Floats, most: int, count: int | None = None) -> Indices:
     distinct, rank, sizes = np.unique(values, return_inverse=True, return_counts=True)
     if len(distinct) <= most:
         return rank
-    return ((sizes.cumsum() - sizes / 2) * (count or most) // len(values)).astype(np.intp)[rank]
+    middles = sizes.cumsum() - sizes / 2
+    return np.asarray(middles[rank] * (count or most) // len(values), np.intp)
 
 
 def decided(drift: Any, bound: Any, start: Any, elapsed: Any) -> Floats:

@@ -14,7 +14,6 @@ from distal.analysis.likelihood import (
     LEAST_LAPSE,
     ROOT_LAPSE_LIMITS,
     Fitted,
-    Peak,
     covariance,
     lapse_share,
     maximise,
@@ -68,8 +67,11 @@ def fit_with_times(
     ]
     peak = maximise(likelihood, starts, likelihood.limits)
     cut = TimedLikelihood(stimuli, response, times, replace(frame, latest=times.max()), sides)
-    if found := _with_deadline(cut, peak, stimuli, times):
-        likelihood, peak = cut, found
+    # A fit that ignores a deadline can end far from the peak that allows for it, so start afresh.
+    cut_peak = maximise(cut, [*starts, peak.values], cut.limits)
+    gain = cut_peak.log_likelihood - peak.log_likelihood
+    if gain >= _DEADLINE_GAIN and not _tapers(cut.model(cut_peak.values), stimuli, times):
+        likelihood, peak = cut, cut_peak
 
     model, spread = likelihood.model(peak.values), covariance(likelihood, peak.values, cut.limits)
     errors = np.sqrt(np.diag(spread))
@@ -88,24 +90,14 @@ def fit_with_times(
     return DiffusionFit(model, drifts, slopes, others, peak.log_likelihood)
 
 
-def _with_deadline(
-    cut: TimedLikelihood, plain: Peak, stimuli: Stimuli, times: Floats
-) -> Peak | None:
-    """The peak if no trial could be seen after the slowest, or None if nothing suggests so."""
-    if cut(plain.values)[0] - plain.log_likelihood < 0.2:
-        return None
-    start = plain.values.copy()
-    start[cut.conditions + 2] = max(0.05, abs(start[cut.conditions + 2]))
-    peak = maximise(cut, [start], cut.limits)
-    if peak.log_likelihood - plain.log_likelihood < _DEADLINE_GAIN:
-        return None
-    # A tail that is thinner than a diffusion's also gains from the cut. But it tapers off, where
-    # the times before a deadline stay as dense as the diffusion expects.
+def _tapers(model: ChoiceModel, stimuli: Stimuli, times: Floats) -> bool:
+    """A tail that is thinner than a diffusion's also gains from a cut at the slowest trial. But it
+    tapers off, where the times before a deadline stay as dense as the diffusion expects."""
     edge = np.sort(times)[-min(_EDGE, len(times) // 4)]
-    model, (kinds, kind) = cut.model(peak.values), stimuli.kinds()
+    kinds, kind = stimuli.kinds()
     before, ever = (model.ended(kinds, time).sum(axis=0) for time in (edge, np.inf))
     expected, seen = np.bincount(kind) @ (1 - before / ever), np.count_nonzero(times >= edge)
-    return None if expected > 2 * seen and pdtr(seen, expected) < 1e-4 else peak
+    return bool(expected > 2 * seen and pdtr(seen, expected) < 1e-4)
 
 
 def fit_choices_alone(

@@ -114,7 +114,7 @@ def _laid_out(headings: list[str], rows: list[list[str]], words: set[int]) -> st
 
 
 def _levels(levels: pd.DataFrame) -> str:
-    shown = levels.filter(_HEADINGS).dropna(axis=1, how="all")
+    shown = levels.filter(list(_HEADINGS)).dropna(axis=1, how="all")
     forms = {"strength": ".4g", "trials": "d"}
     columns = [
         [str(v)[:40] if name == "condition" else _number(v, forms.get(name, ".3f")) for v in own]

@@ -47,6 +47,7 @@ NAMES = {
     "deadline": ("deadline",),
     "condition": (
         *("difficulty", "condition", "cond", "level", "congruency", "congruence", "congruent"),
+        "split by",
     ),
     "subject": (
         *_spellings("subject", "subj", "participant", "observer", "animal", "monkey", "mouse"),

@@ -45,7 +45,8 @@ def read_responses(
         choice = np.where(times.negative, "0", "1").astype(object)
     if columns.correct is not None:
         truth = _truths(rows, columns.correct, codes, missed | untimed)
-        _refuse_withheld(rows, columns.correct, (truth == 1) & missed & untimed)
+        one_key = choice is not None and len(set(choice[~missed])) == 1
+        _refuse_withheld(rows, columns.correct, (truth == 1) & missed & untimed, one_key)
         # Programs mark a missed trial as wrong. Real choices without a time are not all wrong.
         doubtful = untimed & ~missed
         if not (truth[doubtful] == 1).any() and (choice is None or doubtful.sum() >= 5):
@@ -93,14 +94,14 @@ def _truths(rows: Selection, column: int, codes: Collection[str], silent: Mask) 
     return np.array([meanings.get(label, np.nan) for label in labels])
 
 
-def _refuse_withheld(rows: Selection, column: int, rewarded: Mask) -> None:
-    if rewarded.mean() > 2 * _STRAY:
+def _refuse_withheld(rows: Selection, column: int, rewarded: Mask, one_key: bool) -> None:
+    if rewarded.mean() > 2 * _STRAY or (one_key and rewarded.any()):
         raise rows.error_at(
             rewarded,
             column,
-            f"but no response, as on {rewarded.mean():.0%} of trials. That is a go/no-go task, "
-            "and the fit needs a choice on each trial. To fit the accuracy alone, add "
-            "--choice none --rt none.",
+            f"but no response, as on {rewarded.mean():.0%} of trials. The fit needs a choice on "
+            "each trial, so it cannot take a go/no-go task. To fit the accuracy alone, add "
+            "--choice none --rt none. To leave such trials out, use --where.",
         )
 
 
@@ -128,9 +129,8 @@ def _strays(
         return np.zeros(len(rows), bool)
     if not pairs and sum(counts[label] for label in others) > 0.2 * counts.total():
         return np.zeros(len(rows), bool)
-    rows.notes.append(
-        f"The choices are {shown(in_order(pair))}, so {shown(in_order(others))} counts as no response."
-    )
+    task, rest = shown(in_order(pair)), shown(in_order(others))
+    rows.notes.append(f"The choices are {task}, so {rest} counts as no response.")
     return np.isin(choice, others)
 
 
@@ -157,6 +157,6 @@ def describe_many(rows: Selection, column: int, labels: list[str]) -> None:
     if len(labels) > MOST_ALTERNATIVES:
         return
     rows.notes.append(
-        f"{rows.name(column)} holds {len(labels)} choices ({shown(labels)}), so the fit is of right "
-        "against wrong. Its models take a guess to be right half of the time."
+        f"{rows.name(column)} holds {len(labels)} choices ({shown(labels)}), so the fit is of "
+        "right against wrong. Its models take a guess to be right half of the time."
     )

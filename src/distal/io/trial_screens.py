@@ -6,8 +6,8 @@ from distal.io.headers import key
 from distal.io.trial_columns import PRACTICE, Columns, is_psychopy, loops, plugin_column
 from distal.io.trial_rows import Mask, Selection, shown
 
-_PHASES = ("phase", "stage", "expstage", "part", "trialpart", "testpart", "task", "section")
-_PHASES += ("block", "blocktype", "blockname", "trialtype", "trialid", "condition")
+_PHASES = {"phase", "stage", "expstage", "part", "trialpart", "testpart", "task", "section"}
+_PHASES |= {"block", "blocktype", "blockname", "trialtype", "trialid", "condition"}
 _FLAGS = {"practice", "practise", "training", "ispractice", "istraining", "practicetrial"}
 _CLEAR_MAJORITY = 0.8
 
@@ -17,7 +17,7 @@ def keep_trials(rows: Selection, columns: Columns) -> None:
 
     def any_of(*own: int | None) -> Mask:
         filled = [rows.filled(column) for column in own if column is not None]
-        return np.logical_or.reduce([np.zeros(len(rows), bool), *filled])
+        return np.asarray(np.any([np.zeros(len(rows), bool), *filled], axis=0))
 
     strengths = [n for n in (columns.strength, *(columns.contrasts or ())) if n is not None]
     judge = columns.correct if columns.correct is not None else columns.answer
@@ -61,7 +61,7 @@ def _main_screen(
     pair = counts.argsort()[-2:]
     if counts[pair].sum() >= _CLEAR_MAJORITY * counts.sum() and np.sum(counts > 2) <= 2:
         kinds = kinds[pair]
-    return main & np.isin(stimuli, kinds)
+    return np.asarray(main & np.isin(stimuli, kinds))
 
 
 def leave_out_practice(rows: Selection, filtered: set[int]) -> None:
@@ -75,7 +75,8 @@ def leave_out_practice(rows: Selection, filtered: set[int]) -> None:
         elif key(name) in _FLAGS or key(name) in _PHASES:
             levels = rows.levels(column)
             marks = [level for level in levels if PRACTICE.search(level)]
-            marks += ["1", "true", "yes"] * (key(name) in _FLAGS)
+            if key(name) in _FLAGS:
+                marks += ["1", "true", "yes"]
             marked = np.isin(rows.labels(column), marks)
         else:
             continue

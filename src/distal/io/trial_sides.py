@@ -12,13 +12,9 @@ from distal.io.trial_responses import MOST_ALTERNATIVES, Responses, describe_man
 from distal.io.trial_rows import Labels, Selection, in_order, shown
 from distal.units import Floats
 
-_PAIRS = (("left", "right"), ("l", "r"), ("down", "up"), ("no", "yes"), ("absent", "present"))
-_PAIRS += (
-    ("arrowleft", "arrowright"),
-    ("arrowdown", "arrowup"),
-    ("new", "old"),
-    ("lower", "upper"),
-)
+_PAIRS = {("left", "right"), ("l", "r"), ("down", "up"), ("no", "yes"), ("absent", "present")}
+_PAIRS |= {("arrowleft", "arrowright"), ("arrowdown", "arrowup")}
+_PAIRS |= {("new", "old"), ("lower", "upper")}
 """Labels of two sides, the positive one last."""
 _NUMBERED = (["0", "1"], ["1", "2"], ["-1", "1"])
 _BOUNDS = (["0", "1"], ["-1", "1"], ["lower", "upper"])
@@ -55,10 +51,10 @@ def judge(
     chose = None if choice is None else _coding(columns.choice, choice)
     if truth is None and choice is not None and (signed is None or chose is None):
         truth = _by_answer(rows, columns, choice, several=chose is None)
-    if choice is not None and chose is None and truth is not None and columns.choice is not None:
-        if len(labels := in_order(choice)) > 2:
-            describe_many(rows, columns.choice, labels)
-            return Outcomes(np.where(missed, np.nan, truth))
+    labels = [] if choice is None else in_order(choice)
+    if len(labels) > 2 and truth is not None and columns.choice is not None:
+        describe_many(rows, columns.choice, labels)
+        return Outcomes(np.where(missed, np.nan, truth))
     sides = _side_columns(rows, columns)
     if truth is not None:
         truth = np.where(missed, np.nan, truth)
@@ -74,7 +70,7 @@ def judge(
     if chose is None:
         raise rows.error(
             f"the column {_name(rows, columns.choice)} must hold two choices, but holds "
-            f"{shown(in_order(choice)) or 'none'}. If a code marks a trial with no response, name "
+            f"{shown(labels) or 'none'}. If a code marks a trial with no response, name "
             "it with --missing. To keep one task of several, use --where."
         )
     if signed is not None:
@@ -101,10 +97,10 @@ def _side_columns(rows: Selection, columns: Columns) -> list[_Coding]:
         if column is None:
             continue
         labels = rows.labels(column)
-        if len(set(labels)) > 2 and any(level[0] == "-" for level in rows.levels(column)):
-            if rows.is_numeric(column):
-                signs = np.nan_to_num(np.sign(rows.numbers(column))).astype(int)
-                labels = np.array(["-1", "", "1"], object)[signs + 1]
+        signed = rows.is_numeric(column) and rows.levels(column)[0].startswith("-")
+        if signed and len(set(labels)) > 2:
+            signs = np.nan_to_num(np.sign(rows.numbers(column))).astype(int)
+            labels = np.array(["-1", "", "1"], object)[signs + 1]
         if coding := _coding(column, labels):
             found.append(coding)
         elif "side" in columns.named:

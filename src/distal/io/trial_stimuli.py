@@ -16,6 +16,8 @@ from distal.units import Floats
 _MOST_CONDITIONS = 12
 _FEWEST_A_CONDITION = 8
 _MOST_LEVELS = 24
+_LONGEST_NAME = 40
+"""Anything longer is the stimulus itself, such as jsPsych's HTML."""
 _NO_STIMULUS = re.compile(
     r"conf|cert|aware|visib|rating|liking|trial|block|sess|run|day|date|time|rt(?![a-z])|prev|corr"
     r"|acc|err|hit|score|point|reward|feed|outcome|resp|choice|key|index|idx|id$|this|subj|exclu",
@@ -24,7 +26,9 @@ _NO_STIMULUS = re.compile(
 """Names of what can go with accuracy without being the stimulus."""
 
 
-def read_strength(rows: Selection, columns: Columns, neutral: float | None) -> Floats | None:
+def read_strength(
+    rows: Selection, columns: Columns, neutral: float | None, missed: Mask
+) -> Floats | None:
     """The strengths, with their signs. A column that turns out to hold none loses that role."""
     if columns.contrasts:
         left, right = (np.nan_to_num(rows.numbers(column)) for column in columns.contrasts)
@@ -34,7 +38,7 @@ def read_strength(rows: Selection, columns: Columns, neutral: float | None) -> F
         columns.strength, columns.named = None, columns.named | {"condition", "strength"}
     if columns.strength is None and "strength" not in columns.named:
         stimulus = columns.stimulus
-        if stimulus is not None and (neutral is not None or _is_strength(rows, columns, stimulus)):
+        if stimulus is not None and (neutral is not None or _is_strength(rows, columns, missed)):
             columns.strength, columns.stimulus = stimulus, None
     if columns.strength is None:
         if neutral is not None:
@@ -59,10 +63,13 @@ def has_two_signs(rows: Selection, columns: Columns, strength: Floats) -> bool:
     return bool(counts[0])
 
 
-def _is_strength(rows: Selection, columns: Columns, column: int) -> bool:
+def _is_strength(rows: Selection, columns: Columns, missed: Mask) -> bool:
     """Numbers under "stimulus" are strengths, unless they only count categories."""
-    levels = rows.levels(column)
-    if not rows.is_numeric(column) or len(levels) < 2 or levels == ["-1", "1"]:
+    if columns.stimulus is None or not rows.is_numeric(columns.stimulus):
+        return False
+    # A missed trial can have its code in this column too.
+    levels = in_order(rows.labels(columns.stimulus)[~missed])
+    if len(levels) < 2 or levels == ["-1", "1"]:
         return False
     if columns.choice is not None and set(levels) <= set(rows.levels(columns.choice)):
         return False
@@ -98,6 +105,7 @@ def condition_column(rows: Selection, columns: Columns, groups: Labels) -> int |
         and 1 < len(rows.levels(column)) <= _MOST_CONDITIONS
         and len(rows) >= _FEWEST_A_CONDITION * len(rows.levels(column)) * len(set(groups))
         and rows.filled(column).mean() > 0.9
+        and max(map(len, rows.levels(column))) <= _LONGEST_NAME
     ]
     graded = columns.strength is not None or columns.contrasts is not None
     chosen = None if graded or not usable else usable.pop(0)
@@ -114,9 +122,9 @@ def refuse_neutral_inside(rows: Selection, column: int, strength: Floats, correc
     level = bins(strength, _MOST_LEVELS)
     counts = np.bincount(level)
     used = counts > 0
-    hits, at = (np.bincount(level, own)[used] for own in (correct, strength))
+    hits, sums = (np.bincount(level, own)[used] for own in (correct, strength))
     counts = counts[used]
-    at = at / counts
+    at = sums / counts
     if len(at) < 4:
         return
 
@@ -183,6 +191,6 @@ def check_overlooked(
             "--strength none fits one drift to all."
         )
     rows.notes.append(
-        f"One drift is fitted to all, though {problem}. If that is the stimulus, name it with "
-        "--strength."
+        f"One drift is fitted to all, though {problem}. Name it with --strength or --condition "
+        "to fit that."
     )

@@ -106,13 +106,13 @@ def _unit(rows: Selection, column: int, values: Floats, given: str | None) -> st
         return require_choice(given, _PER_SECOND, "time unit")
     values = values[~np.isnan(values)]
     median, stated = np.median(values), rows.table.units[column].casefold()
-    if len(values) >= 20 and np.mean(np.diff(values) > 0) > 0.95:
-        if np.quantile(values, 0.05) < median / 4:
-            raise rows.error(
-                f"the column {rows.name(column)} rises from row to row, like a clock. Name the "
-                "column of the stimulus's onset with --onset. If these are reaction times, give "
-                "--time-unit s or ms."
-            )
+    rises = len(values) >= 20 and np.mean(np.diff(values) > 0) > 0.95
+    if rises and np.quantile(values, 0.05) < median / 4:
+        raise rows.error(
+            f"the column {rows.name(column)} rises from row to row, like a clock. Name the column "
+            "of the stimulus's onset with --onset. If these are reaction times, give --time-unit s "
+            "or ms."
+        )
     for unit in [stated] if stated else ["s", "ms"]:
         if _PLAUSIBLE_MEDIAN[0] <= median / _PER_SECOND.get(unit, np.inf) <= _PLAUSIBLE_MEDIAN[1]:
             return unit

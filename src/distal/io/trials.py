@@ -88,7 +88,7 @@ def read_trials(
     codes = [code.strip().casefold() for own in _listed(missing) for code in own.split(",")]
     times = read_times(rows, columns, time_unit, codes)
     responses = read_responses(rows, columns, times, codes)
-    signed = read_strength(rows, columns, neutral)
+    signed = read_strength(rows, columns, neutral, responses.missed)
     two_signs = signed is not None and has_two_signs(rows, columns, signed)
     outcomes = judge(rows, columns, responses, signed if two_signs else None, groups)
     if outcomes.column == columns.stimulus:
@@ -119,12 +119,9 @@ def read_trials(
 
 
 def _listed(given: str | Iterable[str]) -> list[str]:
-    return [
-        str(own)
-        for own in (
-            given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
-        )
-    ]
+    if isinstance(given, str) or not isinstance(given, Iterable):
+        return [str(given)]
+    return [str(own) for own in given]
 
 
 def _select(
@@ -189,7 +186,7 @@ def _categories(rows: Selection, column: int) -> "pd.Categorical":
     labels = rows.labels(column)
     spelling = dict(zip(labels[::-1], rows.texts(column)[::-1], strict=True))
     order = in_order(labels)
-    codes = pd.Index(order, dtype=object).get_indexer(labels)
+    codes = pd.Index(order, dtype=object).get_indexer(pd.Index(labels, dtype=object))
     return pd.Categorical.from_codes(codes, pd.Index([spelling[label] for label in order]))
 
 

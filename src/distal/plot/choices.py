@@ -131,7 +131,7 @@ def _trials_and_diffusion(
         ax.errorbar(
             own["strength"], own[value], own[error], fmt="o", ms=4, color=colour, label=label
         )
-        line = {"color": f"C{number}", "label": None if number else "diffusion"}
+        line: dict[str, Any] = {"color": f"C{number}", "label": None if number else "diffusion"}
         ax.plot(curves["strength"], curves[f"diffusion_{value}"], **line)
 
 
@@ -139,7 +139,7 @@ def _across_groups(groups: "GroupFits", figure: Figure) -> Figure:
     names = groups.headline
     rows = math.ceil(len(names) / _PARAMETERS_A_ROW)
     figure.set_size_inches(13, 3.4 + 2.8 * rows)
-    top, bottom = np.ravel(figure.subfigures(2, 1, height_ratios=[3.4, 2.8 * rows]))
+    top, bottom = figure.subfigures(2, 1, squeeze=False, height_ratios=[3.4, 2.8 * rows])[:, 0]
     timed = any("rt" in own.trials for own in groups.fits.values())
     axes = top.subplots(1, 4 if timed else 2)
     _trials_by_group(groups, axes[0], axes[1], None)
