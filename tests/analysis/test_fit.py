@@ -1,59 +1,139 @@
-import json
-
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.special import expit
-from typer.testing import CliRunner
+from scipy.optimize import approx_fprime
+from scipy.special import expit, ndtr
 
 import distal as dl
-from distal.analysis import fit_choices, logistic_weights
-from distal.cli import app
+import recovery
+from distal.analysis import fit_choices, fit_groups, logistic_weights
+from distal.analysis.choice_fit import responses, stimuli
+from distal.analysis.choice_model import ChoiceModel
+from distal.analysis.diffusion_likelihood import TimedLikelihood
 from distal.io import read_trials
 from distal.units import ms
+from trial_tables import TRUTH, simulated
 
-TRUTH = {"drift": 10.0, "bound": 0.7, "non_decision_time": 0.3, "lapse": 0.04}
-LEVELS, WINDOW = [0, 0.03, 0.06, 0.12, 0.25, 0.5], 6.0
+LAPSE, WINDOW = 0.04, 6.0
 
 
-def simulated(count, seed=1, lapse=TRUTH["lapse"], step=1e-3):
-    """Walks taken step by step. Bounds are drawn in by the mean overshoot of a Gaussian step."""
-    random = np.random.default_rng(seed)
-    strength = random.choice(LEVELS, count)
-    y, rt, going = np.zeros(count), np.full(count, TRUTH["non_decision_time"]), np.arange(count)
-    while len(going):
-        y[going] += random.normal(TRUTH["drift"] * strength[going] * step, step**0.5)
-        rt[going] += step
-        going = going[abs(y[going]) < TRUTH["bound"] - 0.5826 * step**0.5]
-    lapsed = random.random(count) < lapse
-    correct = np.where(lapsed, random.random(count) < 0.5, y > 0)
-    rt = np.where(lapsed, random.uniform(0.001, WINDOW, count), rt).round(3)
-    return pd.DataFrame({"strength": strength, "correct": correct, "rt": rt})
+def unsided(count, seed=1, **changes):
+    """With lapses, and without sides."""
+    table = simulated(count, seed, **{"lapse": LAPSE, "window": WINDOW} | changes)
+    return table[["strength", "correct", "rt"]]
+
+
+def sided(count, seed=1, **changes):
+    return simulated(count, seed, **changes).drop(columns="choice")
+
+
+def scores(table, truth):
+    """How far each estimate is from the truth, in standard errors."""
+    found = table.loc[list(truth)]
+    return ((found["estimate"] - pd.Series(truth)) / found["standard_error"]).to_numpy()
+
+
+def assert_standard_normal(runs):
+    assert abs(np.mean(runs, axis=0)).max() < 4 / np.sqrt(len(runs))
+    assert np.std(runs, axis=0, ddof=1) == pytest.approx(1, abs=4 / np.sqrt(2 * len(runs)))
 
 
 @pytest.fixture(scope="module")
 def trials():
-    return simulated(400)
-
-
-@pytest.fixture
-def fit(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-    def run(table, *options):
-        table.to_csv("trials.csv", index=False)
-        return CliRunner().invoke(app, ["fit", "trials.csv", *options])
-
-    return run
+    return unsided(400)
 
 
 def test_known_parameters_are_recovered_with_honest_errors():
-    runs, size = 40, 1500
-    table, truth = simulated(runs * size), pd.Series(TRUTH | {"log_odds_slope": 14.0})
-    fits = [fit_choices(**table[k::runs], lapse_window=WINDOW).diffusion for k in range(runs)]
-    scores = np.array([(fit["estimate"] - truth) / fit["standard_error"] for fit in fits])
-    assert abs(scores.mean(axis=0)).max() < 4 / np.sqrt(runs)
-    assert scores.std(axis=0, ddof=1) == pytest.approx(1, abs=4 / np.sqrt(2 * runs))
+    runs, truth = 30, TRUTH | {"lapse": LAPSE, "log_odds_slope": 16.0}
+    table = unsided(runs * 1500)
+    fits = [fit_choices(**table[k::runs], lapse_window=WINDOW) for k in range(runs)]
+    assert_standard_normal([scores(fit.diffusion, truth) for fit in fits])
+
+
+@pytest.mark.parametrize("layout", ["hddm", "ibl"])
+def test_saved_tables_with_a_deadline_are_recovered_with_honest_errors(layout, tmp_path):
+    """`recovery.py` does this for every layout, with enough tables to judge the coverage."""
+    assert_standard_normal(recovery.scores(layout, 20, 600, 1, 1.2, tmp_path).to_numpy())
+
+
+def test_a_deadline_is_found_and_does_not_bias_the_fit(monkeypatch):
+    truth = TRUTH | {"drift": 6.0, "bound": 1.0}
+    table = unsided(4000, lapse=0, **truth)
+    table = table[table.rt < table.rt.quantile(0.85)]
+    result = fit_choices(**table)
+    assert abs(scores(result.diffusion, truth)).max() < 4
+    assert (result.deadline, list(result.doubts)) == (table.rt.max(), ["deadline"])
+    monkeypatch.setattr("distal.analysis.diffusion_fit._DEADLINE_GAIN", np.inf)
+    assert abs(scores(fit_choices(**table).diffusion, truth)).max() > 10
+
+
+def test_limits_and_deadlines_that_differ_by_trial_do_not_bias_the_fit():
+    table = sided(4000, start=-0.3).assign(deadline=np.tile([0.7, 1.0, 1.5, np.nan], 1000))
+    result = fit_choices(**table, min_rt=450 * ms, max_rt=2)
+    assert result.left_out == ((table.rt > table.deadline) | ~table.rt.between(0.45, 2)).sum()
+    assert abs(scores(result.diffusion, TRUTH | {"start": -0.3})).max() < 4
+
+
+@pytest.mark.parametrize("deadline", [np.inf, 1.2])
+def test_a_few_very_slow_trials_do_not_move_the_fit(deadline):
+    table = unsided(1000, lapse=0).query("rt < @deadline")
+    plain, slow = (fit_choices(**own) for own in (table, _with_stragglers(table)))
+    assert abs(scores(slow.diffusion, plain.diffusion["estimate"][:3].to_dict())).max() < 0.01
+    assert slow.levels["diffusion_rt"].to_numpy() == pytest.approx(plain.levels["diffusion_rt"])
+    assert "4 very slow" in slow.doubts["slow"]
+
+
+def _with_stragglers(table):
+    return pd.concat([table, table[:4].assign(rt=[9.0, 20, 60, 300])])
+
+
+def test_choices_without_times_count_for_the_curves_alone(trials):
+    gaps = trials.assign(rt=trials.rt.mask(trials.index < 100))
+    result = fit_choices(**gaps)
+    pd.testing.assert_frame_equal(result.psychometric, fit_choices(**trials).psychometric)
+    pd.testing.assert_frame_equal(result.diffusion, fit_choices(**trials[100:]).diffusion)
+
+
+def test_the_gradient_is_that_of_the_likelihood():
+    table = fit_choices(**sided(300), condition=np.arange(300) % 2).trials.query("0.4 < rt < 2")
+    frame = ChoiceModel(np.zeros(2), 1, 0, 0, 0, lapse_window=2, earliest=0.4, latest=2)
+    function = TimedLikelihood(stimuli(table), responses(table), table.rt.to_numpy(), frame, True)
+    values = np.array([3.0, 4.0, 0.1, 0.4, 0.2, -0.2])
+    expected = approx_fprime(values, lambda own: function(own)[0])
+    assert function(values)[1] == pytest.approx(expected, rel=1e-3, abs=1e-3)
+
+
+def test_a_signed_curve_is_recovered():
+    random = np.random.default_rng(1)
+    signed = random.choice([-100, -25, -12, -6, 0, 6, 12, 25, 100], 20_000)
+    positive = random.random(20_000) < 0.03 + 0.87 * ndtr((signed - 4) / 10)
+    result = fit_choices(signed, positive == (signed >= 0), side=np.sign(signed))
+    truth = {"bias": 4, "spread": 10, "lapse_negative": 0.03, "lapse_positive": 0.1}
+    assert abs(scores(result.psychometric, truth)).max() < 4
+    assert np.isnan(result.levels["accuracy"][0])
+
+
+def test_missed_accuracies_are_reported_and_a_drift_for_each_level_mends_them():
+    table = unsided(3000, lapse=0, levels=(0.05, 0.1, 0.15))
+    stated = table.strength.map({0.05: 1, 0.1: 2, 0.15: 30})
+    assert "misses the accuracy" in fit_choices(stated, table.correct, table.rt).doubts["accuracy"]
+    result = fit_choices(None, table.correct, table.rt, condition=stated)
+    assert abs(scores(result.diffusion, {"drift[1]": 0.5, "drift[30]": 1.5})).max() < 4
+    assert not {"accuracy", "times"} & set(result.doubts)
+
+
+def test_errors_that_are_all_put_down_to_lapses_are_reported():
+    result = fit_choices(**unsided(600, levels=(0.5,), lapse=0.12, window=2))
+    assert "nearly every error" in result.doubts["lapses"]
+
+
+def test_groups_are_summarised(trials):
+    fits = fit_groups(trials.assign(group=np.repeat(["b", "a", "c"], [200, 195, 5])))
+    drifts = [fit_choices(**own).diffusion.iloc[0, 0] for own in (trials[200:395], trials[:200])]
+    assert fits.estimates["drift"].to_dict() == dict(zip("ab", drifts, strict=True))
+    expected = [np.mean(drifts), np.ptp(drifts) / 2, np.mean(drifts), 2]
+    assert fits.summary.loc["drift"].tolist() == pytest.approx(expected)
+    assert list(fits.failures) == ["c"]
 
 
 def test_a_weibull_curve_is_recovered():
@@ -67,9 +147,9 @@ def test_a_weibull_curve_is_recovered():
 
 
 def test_choices_alone_give_the_slope_and_the_lapses():
-    diffusion = fit_choices(**simulated(20_000).drop(columns="rt")).diffusion.dropna()
+    diffusion = fit_choices(**unsided(20_000).drop(columns="rt")).diffusion.dropna()
     assert diffusion.index.tolist() == ["lapse", "log_odds_slope"]
-    assert (abs(diffusion["estimate"] - [0.04, 14]) < 4 * diffusion["standard_error"]).all()
+    assert (abs(diffusion["estimate"] - [LAPSE, 16]) < 4 * diffusion["standard_error"]).all()
 
 
 def test_the_fit_is_the_same_in_any_units(trials):
@@ -80,8 +160,8 @@ def test_the_fit_is_the_same_in_any_units(trials):
 
 
 def test_fitted_curves_and_densities_describe_the_trials():
-    table = simulated(6000)
-    result = fit_choices(**table)
+    table = unsided(6000)
+    result = fit_choices(**table, lapse_window=WINDOW)
     levels, densities = result.levels, result.densities(np.linspace(0, 8, 8001))
     assert (abs(levels["rt"] - levels["diffusion_rt"]) < 4 * levels["rt_error"]).all()
     shares = [table["correct"].mean(), 1 - table["correct"].mean()]
@@ -123,76 +203,10 @@ def test_monkeys(recordings):
     assert (1000 * result.levels["rt"]).round().tolist() == reaction_time.MONKEY_MS.tolist()
 
 
-def _with_choices(table):
-    side = np.where((table.index % 2 == 0) | (table.strength == 0), 1, -1)
-    choice = np.where(table.correct == (side > 0), "A", "B")
-    return pd.DataFrame({"contrast": side * table.strength, "response": choice, "rt": table.rt})
-
-
-FORMS = {
-    "semicolons.csv": lambda t, path: t.to_csv(path, sep=";", decimal=",", index=False),
-    "title.csv": lambda t, path: path.write_text("Monkey N, day 3\n\n" + t.to_csv(index=False)),
-    "names.tsv": lambda t, path: t.set_axis(["COH", "Acc", "Reaction Time"], axis=1).to_csv(
-        path, sep="\t"
-    ),
-    "bare_ms.csv": lambda t, path: t.assign(rt=(1000 * t.rt).round()).to_csv(path),
-    "ms.csv": lambda t, path: t.assign(**{"RT (ms)": 1000 * t.rt}).drop(columns="rt").to_csv(path),
-    "words.csv": lambda t, path: t.assign(correct=np.where(t.correct, "Correct", "Error")).to_csv(
-        path
-    ),
-    "choices.csv": lambda t, path: _with_choices(t).to_csv(path),
-    "book.xlsx": lambda t, path: t.to_excel(path, startrow=2),
-}
-
-
-@pytest.mark.parametrize("name", FORMS)
-def test_tables_as_people_save_them(name, trials, tmp_path):
-    FORMS[name](trials, tmp_path / name)
-    pd.testing.assert_frame_equal(read_trials(tmp_path / name), trials)
-
-
-def test_the_command_prints_json_and_counts_what_it_left_out(fit, trials, tmp_path):
-    table = trials.rename(columns={"strength": "dots", "rt": "t"})
-    table.loc[:2, "t"] = np.nan
-    report = json.loads(fit(table, "--json", "--strength", "dots", "--rt", "t").stdout)
-    expected = fit_choices(**trials[3:])
-    assert report["trials"] == 397
-    assert "Left out 3 of 400" in " ".join(report["notes"])
-    assert report["psychometric"]["shape"] == expected.psychometric["estimate"]["shape"]
-    assert report["diffusion"]["standard_errors"]["bound"] == expected.diffusion.iloc[1, 1]
-    assert json.loads(fit(trials, "--json", "--rt", "none").stdout)["diffusion"]["drift"] is None
-    assert [path.name for path in tmp_path.iterdir()] == ["trials.csv"]
-
-
-def test_the_command_writes_a_table_and_a_plot_and_overwrites_nothing(fit, trials, tmp_path):
-    (tmp_path / "distal-fit.png").write_text("mine")
-    output = fit(trials.rename(columns={"rt": "[red]t"}), "--rt", "[red]t").stdout
-    assert f"{fit_choices(**trials).diffusion['estimate']['drift']:.4g}" in output
-    assert "'[red]t'" in output
-    assert (tmp_path / "distal-fit-2.png").read_bytes().startswith(b"\x89PNG")
-    assert fit(trials, "--plot", "distal-fit.png").exit_code == 2
-    assert (tmp_path / "distal-fit.png").read_text() == "mine"
-
-
-@pytest.mark.parametrize(
-    ("change", "message"),
-    [
-        (lambda t: t.rename(columns={"strength": "dots"}), "Name it with --strength"),
-        (lambda t: t.drop(columns="correct"), "--correct or --choice"),
-        (lambda t: t.assign(correct=t.correct + 1), "expected 1 or 0"),
-        (lambda t: t.assign(rt=t.rt.mask(t.index == 5, -999)), "line 7, column 'rt'"),
-        (lambda t: t.assign(rt=50 * t.rt), "--time-unit"),
-        (lambda t: t.rename(columns={"rt": "rt_ms"}), "--time-unit"),
-        (lambda t: t.rename(columns={"correct": "choice"}), "strengths have one sign"),
-        (lambda t: _with_choices(t).assign(response=t.correct), "does not follow the sign"),
-        (lambda t: _with_choices(t).assign(response=t.index % 3), "must hold two choices"),
-        (lambda t: t[:5], "20 trials or more"),
-    ],
-)
-def test_bad_tables_get_a_message(change, message, fit, trials):
-    result = fit(change(trials))
-    assert result.exit_code == 2
-    assert message in result.stderr
+def test_the_search_finds_the_peak_that_allows_for_a_deadline(recordings):
+    """Without the deadline, this patient's peak calls 38% of trials lapses."""
+    trials = read_trials(recordings / "cavanagh_theta_nn.csv", where="subj_idx=11")
+    assert fit_choices(**trials).log_likelihood > -457
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
 from distal import units
 from distal.analysis.choice_fit import ChoiceFit, responses, seconds, stimuli
@@ -74,15 +75,18 @@ def fit_choices(
         trials["condition"] = trials["condition"].cat.remove_unused_categories()
         names = [f"[{name}]" for name in trials["condition"].cat.categories]
     sides = side is not None
-    if rt is None or trials["rt"].count() < FEWEST_TRIALS:
-        trials = trials.drop(columns="rt", errors="ignore")
-        found = fit_choices_alone(stimuli(trials), responses(trials), len(names), sides)
-    else:
-        frame = ChoiceModel(np.zeros(len(names)), 1, 0, 0, 0, earliest=earliest, latest=latest)
-        found = _timed_fit(trials, frame, lapse_window, sides)
+    # Waking threads for thousands of small products makes a fit ten times slower on a busy machine.
+    with threadpool_limits(1, "blas"):
+        if rt is None or trials["rt"].count() < FEWEST_TRIALS:
+            trials = trials.drop(columns="rt", errors="ignore")
+            found = fit_choices_alone(stimuli(trials), responses(trials), len(names), sides)
+        else:
+            frame = ChoiceModel(np.zeros(len(names)), 1, 0, 0, 0, earliest=earliest, latest=latest)
+            found = _timed_fit(trials, frame, lapse_window, sides)
+        curves = _psychometric(trials)
     return ChoiceFit(
         trials,
-        _psychometric(trials),
+        curves,
         _diffusion(found, names, sides),
         found.log_likelihood,
         found.model.lapse_window,

@@ -55,7 +55,6 @@ def maximise(
             value, gradient = log_likelihood(values)
             return -value / scale, -gradient / scale
 
-        # L-BFGS-B wakes the threads of BLAS at each step, which on a busy machine costs tenfold.
         options: Any = {"ftol": tolerance / scale, "maxiter": 500}
         found = minimize(loss, start, jac=True, method="SLSQP", bounds=limits, options=options)
         return Peak(found.x, -float(found.fun) * scale)

@@ -1,5 +1,6 @@
 """What the subject did on each trial: which choice, whether it was right, or nothing in time."""
 
+import re
 from collections import Counter
 from collections.abc import Collection
 from typing import NamedTuple
@@ -7,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from distal.io.headers import key
+from distal.io.rows import NUMBER
 from distal.io.trial_columns import Columns
 from distal.io.trial_rows import Labels, Mask, Selection, in_order, shown
 from distal.io.trial_times import NO_RESPONSE, Times
@@ -19,6 +21,9 @@ _TRUTHS |= dict.fromkeys(("falsch", "faux", "fa", "false alarm"), 0.0)
 _CODES = frozenset(("0", "-1", "9", "99", "999", "9999", "-9", "-99", "-999", "-9999", "miss"))
 _STRAY = 0.05
 """Keys beyond the two of the task are slips if they make up at most this share."""
+_UNLIKELY_RUN = 12
+"""Guesses are wrong this many times running once in 4096."""
+_ERROR_FLAGS = frozenset(("error", "errors", "err", "iserror", "incorrect", "wrong"))
 MOST_ALTERNATIVES = 10
 
 
@@ -51,6 +56,8 @@ def read_responses(
         doubtful = untimed & ~missed
         if not (truth[doubtful] == 1).any() and (choice is None or doubtful.sum() >= 5):
             missed |= doubtful
+        if times is not None:
+            missed |= _timed_out(rows, np.where(missed, np.nan, times.seconds), truth)
     if choice is not None:
         choice = np.where(missed, "", choice)
         choice = np.where(_strays(rows, columns, choice, truth, untimed), "", choice)
@@ -91,7 +98,24 @@ def _truths(rows: Selection, column: int, codes: Collection[str], silent: Mask) 
             "trial with no response, name it with --missing. If this column is something else, "
             "add --correct none.",
         )
-    return np.array([meanings.get(label, np.nan) for label in labels])
+    truth: Floats = np.array([meanings.get(label, np.nan) for label in labels])
+    if key(rows.table.names[column]) in _ERROR_FLAGS and levels <= {"0", "1", "true", "false"}:
+        rows.notes.append(f"{rows.name(column)} marks the wrong choices.")
+        return 1 - truth
+    return truth
+
+
+def _timed_out(rows: Selection, seconds: Floats, truth: Floats) -> Mask:
+    """Some programs store the moment at which they gave up waiting, and mark the trial wrong."""
+    right = seconds[(truth == 1) & ~np.isnan(seconds)]
+    late = np.asarray((seconds > right.max(initial=0)) & (truth == 0))
+    wrong_in_time = np.sum((truth == 0) & ~late & ~np.isnan(seconds))
+    if late.sum() < _UNLIKELY_RUN or len(right) <= wrong_in_time:
+        return np.zeros(len(rows), bool)
+    rows.notes.append(
+        f"All {late.sum()} trials after {right.max():.4g} s are wrong, so they count as timed out."
+    )
+    return late
 
 
 def _refuse_withheld(rows: Selection, column: int, rewarded: Mask, one_key: bool) -> None:
@@ -122,6 +146,10 @@ def _strays(
     pairs = [own - {""} for own in real if len(own - {""}) == 2 and own - {""} <= set(counts)]
     pair = pairs[0] if pairs else {label for label, _ in counts.most_common(2)}
     others = [label for label in counts if label not in pair]
+    damaged = [own for own in others if re.search(r"\d", own) and not NUMBER.fullmatch(own)]
+    if damaged and all(map(NUMBER.fullmatch, pair)) and columns.choice is not None:
+        advice = "which is no number, as the choices are. Correct it, or name it with --missing."
+        raise rows.error_at(np.isin(choice, damaged), columns.choice, advice)
     timed = Counter(choice[~untimed].tolist())
     slips = sum(timed[label] for label in others if label not in _CODES)
     rewarded = truth is not None and (truth[np.isin(choice, others)] == 1).mean() > 0.5

@@ -2,6 +2,7 @@
 
 import operator
 import re
+import unicodedata
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
@@ -17,7 +18,7 @@ from distal.units import Floats
 Mask = NDArray[np.bool_]
 Labels = NDArray[np.object_]
 
-_ABSENT = MISSING | {"undefined", "[]", "-", "--", "."}
+_ABSENT = MISSING | {"undefined", "[]", "-", "--"}
 _LISTED = re.compile(r"\[\s*['\"]?([^,'\"\]]*)['\"]?\s*(?:,.*)?\]")
 _COMPARISON = re.compile(r"(.+?)\s*(!=|<=|>=|==|=|<|>)\s*(.*)", re.S)
 _ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
@@ -106,10 +107,11 @@ class Selection:
 def _plain(text: str) -> str:
     if text[:1] == "[" and (listed := _LISTED.fullmatch(text)):
         text = listed[1].strip()
-    text = text.replace("\N{MINUS SIGN}", "-")
+    text = unicodedata.normalize("NFKC", text).replace("\N{MINUS SIGN}", "-")
     if NUMBER.fullmatch(text):
-        text = text.removeprefix("+").replace(",", ".")
-    return "" if text.lower() in _ABSENT else " ".join(text.split())
+        text = re.sub(r"\.0+$", "", text.removeprefix("+").replace(",", "."))
+    text = " ".join(text.split()).removesuffix(".")
+    return "" if text.lower() in _ABSENT else text
 
 
 def _bare(text: str) -> str:
@@ -130,6 +132,14 @@ def in_order(labels: Iterable[str]) -> list[str]:
 def shown(labels: Iterable[str], most: int = 8) -> str:
     own = [repr(label[:40]) for label in labels]
     return ", ".join(own[:most]) + f" and {len(own) - most} more" * (len(own) > most)
+
+
+def association(these: Floats, those: Floats) -> float:
+    """How clearly two columns go together, in standard errors. Rows with a NaN have no say."""
+    both = ~np.isnan(these + those)
+    if len(set(these[both])) < 2 or len(set(those[both])) < 2:
+        return 0.0
+    return float(np.corrcoef(these[both], those[both])[0, 1] * np.sqrt(both.sum()))
 
 
 def parse_filter(text: str) -> tuple[str, str, str]:

@@ -9,13 +9,13 @@ from distal.errors import ArgumentError
 from distal.io.headers import key
 from distal.io.trial_columns import Columns
 from distal.io.trial_responses import MOST_ALTERNATIVES, Responses, describe_many
-from distal.io.trial_rows import Labels, Selection, in_order, shown
+from distal.io.trial_rows import Labels, Selection, association, in_order, shown
 from distal.units import Floats
 
 _PAIRS = {("left", "right"), ("l", "r"), ("down", "up"), ("no", "yes"), ("absent", "present")}
 _PAIRS |= {("arrowleft", "arrowright"), ("arrowdown", "arrowup")}
-_PAIRS |= {("new", "old"), ("lower", "upper")}
-"""Labels of two sides, the positive one last."""
+_PAIRS |= {("new", "old"), ("lower", "upper"), ("180", "0"), ("270", "90")}
+"""Labels of two sides, the positive one last. Directions in degrees have 0 to the right."""
 _NUMBERED = (["0", "1"], ["1", "2"], ["-1", "1"])
 _BOUNDS = (["0", "1"], ["-1", "1"], ["lower", "upper"])
 """How HDDM and HSSM, and R's packages, name the bound that a response reached."""
@@ -74,6 +74,8 @@ def judge(
             "it with --missing. To keep one task of several, use --where."
         )
     if signed is not None:
+        if "choice" not in columns.named:
+            _refuse_correctness(rows, chose, signed)
         return _by_signed_strength(rows, chose, signed, sides)
     return _by_side_column(rows, columns, chose, sides)
 
@@ -128,9 +130,7 @@ def _by_answer(rows: Selection, columns: Columns, choice: Labels, several: bool)
 def _follows(these: Floats, those: Floats) -> float:
     """How clearly two lists of signs go together, in standard errors. 0 is for no sign."""
     both = (these != 0) & (those != 0)
-    if len(set(these[both])) < 2 or len(set(those[both])) < 2:
-        return 0.0
-    return float(np.corrcoef(these[both], those[both])[0, 1] * math.sqrt(both.sum()))
+    return association(these[both], those[both])
 
 
 def _match(these: Floats, those: Floats) -> int:
@@ -225,6 +225,19 @@ def _by_signs(chose: _Coding, way: float, side: Floats, column: int | None) -> O
     return Outcomes(np.where(chose.signs == 0, np.nan, correct), side, column)
 
 
+def _refuse_correctness(rows: Selection, chose: _Coding, signed: Floats) -> None:
+    """With a bias, correctness follows the sign too. But a choice turns over at the far ends."""
+    strong = abs(signed) >= np.median(abs(signed))
+    ends = [chose.signs[strong & (to * signed > 0)].sum() for to in (-1, 1)]
+    if chose.labels in (*_BOUNDS, ["false", "true"]) and min(ends) > 0:
+        name = _name(rows, chose.column)
+        raise rows.error(
+            f"{name} does not follow the sign of the strength: it is mostly {chose.labels[1]!r} "
+            f"at both ends. If it says whether the choice was right, add --correct {name}. If it "
+            f"is the side that was chosen, add --choice {name}."
+        )
+
+
 def _by_signed_strength(
     rows: Selection, chose: _Coding, signed: Floats, sides: list[_Coding]
 ) -> Outcomes:
@@ -289,5 +302,6 @@ def _by_side_column(
         reason = f"the choices do not follow {_name(rows, sides[0].column)}"
     raise rows.error(
         f"{reason}, so {name} does not tell which trials were correct. Name the column of the "
-        f"correct side with --side, or the strength that favours neither with --neutral. {_ADVICE}"
+        "correct side with --side, or that of signed strengths with --strength. If a strength "
+        f"other than 0 favours neither side, give it with --neutral. {_ADVICE}"
     )

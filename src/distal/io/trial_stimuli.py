@@ -10,7 +10,7 @@ from scipy.special import expit, xlogy
 from distal.analysis.choice_model import bins
 from distal.io.rows import NUMBER
 from distal.io.trial_columns import Columns
-from distal.io.trial_rows import Labels, Mask, Selection, in_order, shown
+from distal.io.trial_rows import Labels, Mask, Selection, association, in_order, shown
 from distal.units import Floats
 
 _MOST_CONDITIONS = 12
@@ -141,11 +141,31 @@ def refuse_neutral_inside(rows: Selection, column: int, strength: Floats, correc
     slopes = np.geomspace(1, 300, 30)[:, None, None] / (at[-1] - at[0])
     dipping = log_likelihood(0.005 + 0.99 * expit(slopes * abs(at - neutrals[:, None]))).max(axis=0)
     if dipping.max() > monotone + 3:
-        neutral = f"{neutrals[dipping.argmax()]:.4g}"
+        # A bias shifts the dip, but a design that is symmetric shows its own middle.
+        middle = (at[0] + at[-1]) / 2
+        symmetric = np.allclose(at + at[::-1], 2 * middle)
+        symmetric = symmetric and dipping[abs(neutrals - middle).argmin()] > monotone + 3
+        neutral = f"{middle if symmetric else neutrals[dipping.argmax()]:.6g}"
         raise rows.error(
             f"accuracy does not rise with the strength under {rows.name(column)}: it is lowest "
             f"near {neutral}, and rises both ways. Give the neutral strength, as with --neutral "
             f"{neutral} (neutral= in Python). --neutral 0 takes the strengths as they are."
+        )
+
+
+def refuse_numbered_names(
+    rows: Selection, column: int, numbers: Floats, correct: Floats, seconds: Floats | None
+) -> None:
+    """Whole numbers under "stimulus" are strengths only if larger ones are easier."""
+    if (numbers % 1).any():
+        return
+    signs_of_ease = [correct] if seconds is None else [correct, -np.log(seconds)]
+    if sum(association(numbers, own) for own in signs_of_ease) < 2 * math.sqrt(len(signs_of_ease)):
+        name = rows.name(column)
+        raise rows.error(
+            f"the numbers under {name} may be strengths or only names, since larger ones are not "
+            f"clearly easier. Add --strength {name} or --condition {name}, or --strength none for "
+            "one drift."
         )
 
 

@@ -16,6 +16,7 @@ NO_RESPONSE = frozenset(
 ) | {"noresponse", "noresp", "nr", "nogo", "abort", "aborted", "violation", "missing", "invalid"}
 """Words for a missed response, as `key` gives them."""
 
+_NO_TIME = NO_RESPONSE | {"miss", "inf", "infinity"}
 _PER_SECOND = dict.fromkeys(("s", "sec", "secs", "second", "seconds"), 1.0)
 _PER_SECOND |= dict.fromkeys(("ms", "msec", "msecs", "millisecond", "milliseconds"), 1000.0)
 _PLAUSIBLE_MEDIAN = (0.05, 20.0)
@@ -45,7 +46,7 @@ def read_times(
             )
         return None
     labels = rows.labels(column)
-    words = [own for own in set(labels) if own in codes or key(own) in {*NO_RESPONSE, "miss"}]
+    words = [own for own in set(labels) if own in codes or key(own) in _NO_TIME]
     coded = np.isin(labels, words)
     values = _since_onset(rows, columns, rows.numbers(column, skip=coded))
     negative = _signs(values)

@@ -28,6 +28,7 @@ from distal.io.trial_stimuli import (
     has_two_signs,
     read_strength,
     refuse_neutral_inside,
+    refuse_numbered_names,
     strength_after_all,
 )
 from distal.io.trial_times import read_times
@@ -84,6 +85,7 @@ def read_trials(
     rows = Selection(read_table(path, [name for name in known if name != "none"], sheet))
     columns = _select(rows, options, _listed(where), practice)
     groups, values_of_groups = _groups(rows, by)
+    stimulus = columns.stimulus
 
     codes = [code.strip().casefold() for own in _listed(missing) for code in own.split(",")]
     times = read_times(rows, columns, time_unit, codes)
@@ -112,6 +114,9 @@ def read_trials(
         rows.notes.append("There is no strength, so all trials count as strength 1.")
     elif signed is not None and not two_signs and neutral is None and columns.strength is not None:
         refuse_neutral_inside(rows, columns.strength, signed[kept], outcomes.correct[kept])
+        if columns.strength == stimulus:
+            seconds = None if times is None else times.seconds[kept]
+            refuse_numbered_names(rows, stimulus, signed[kept], outcomes.correct[kept], seconds)
     listed = ", ".join(f"{role} = {rows.name(column)}" for role, column in roles.items())
     trials = trials[kept].astype({"correct": bool}).reset_index(drop=True)
     trials.attrs = {"notes": [f"Columns: {listed}.", *rows.notes], "groups": values_of_groups}
@@ -166,10 +171,9 @@ def _groups(rows: Selection, by: str | Iterable[str] | None) -> tuple[Labels, di
     values = {
         ", ".join(own): dict(zip(headers, map(_value, own), strict=True)) for own in set(keys)
     }
-    if len(values) > 1:
-        rows.notes.append(
-            f"There are {len(values)} groups by {shown(headers)}; --by none pools them."
-        )
+    if len(values) == 1:
+        return np.full(len(rows), "all", object), {"all": values.popitem()[1]}
+    rows.notes.append(f"There are {len(values)} groups by {shown(headers)}; --by none pools them.")
     groups = np.array([", ".join(own) for own in keys], object)
     return groups, {name: values[name] for name in in_order(values)}
 
