@@ -127,6 +127,11 @@ def test_errors_that_are_all_put_down_to_lapses_are_reported():
     assert "nearly every error" in result.doubts["lapses"]
 
 
+def test_a_few_dozen_trials_are_not_put_down_to_lapses():
+    table = unsided(30 * 30, lapse=0, levels=(0.1,))
+    assert fit_groups(table.assign(group=table.index % 30)).estimates["lapse"].max() < 0.2
+
+
 def test_groups_are_summarised(trials):
     fits = fit_groups(trials.assign(group=np.repeat(["b", "a", "c"], [200, 195, 5])))
     drifts = [fit_choices(**own).diffusion.iloc[0, 0] for own in (trials[200:395], trials[:200])]

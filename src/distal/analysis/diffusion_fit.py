@@ -18,6 +18,7 @@ from distal.analysis.likelihood import (
     lapse_share,
     maximise,
     with_gradient,
+    with_lapse_prior,
 )
 from distal.units import Floats
 
@@ -65,15 +66,17 @@ def fit_with_times(
         (*[2.0] * count, math.log(1 - delay) / 2, delay, math.sqrt(share + 0.005), *[0.0] * sides)
         for delay, share in zip(delays, _EARLY_SHARES, strict=True)
     ]
-    peak = maximise(likelihood, starts, likelihood.limits)
+    root = slice(count + 2, count + 3)
+    peak = maximise(with_lapse_prior(likelihood, root), starts, likelihood.limits)
     cut = TimedLikelihood(stimuli, response, times, replace(frame, latest=times.max()), sides)
     # A fit that ignores a deadline can end far from the peak that allows for it, so start afresh.
-    cut_peak = maximise(cut, [*starts, peak.values], cut.limits)
-    gain = cut_peak.log_likelihood - peak.log_likelihood
+    cut_peak = maximise(with_lapse_prior(cut, root), [*starts, peak.values], cut.limits)
+    gain = cut_peak.height - peak.height
     if gain >= _DEADLINE_GAIN and not _tapers(cut.model(cut_peak.values), stimuli, times):
         likelihood, peak = cut, cut_peak
 
-    model, spread = likelihood.model(peak.values), covariance(likelihood, peak.values, cut.limits)
+    model = likelihood.model(peak.values)
+    spread = covariance(with_lapse_prior(likelihood, root), peak.values, likelihood.limits)
     errors = np.sqrt(np.diag(spread))
     unit = 1 / (likelihood.top * math.sqrt(likelihood.tick))
     drifts, slopes = [], []
@@ -87,7 +90,7 @@ def fit_with_times(
         "lapse": lapse_share(peak.values[count + 2], errors[count + 2], len(times)),
         "start": (model.start, errors[-1]),
     }
-    return DiffusionFit(model, drifts, slopes, others, peak.log_likelihood)
+    return DiffusionFit(model, drifts, slopes, others, likelihood(peak.values)[0])
 
 
 def _tapers(model: ChoiceModel, stimuli: Stimuli, times: Floats) -> bool:
@@ -124,8 +127,9 @@ def fit_choices_alone(
 
     starts = [(*[start] * conditions, 0.15, *[0.0] * sides) for start in (1.0, 3.0, 5.0)]
     limits = [*[(-12.0, 12.0)] * conditions, ROOT_LAPSE_LIMITS, *[(-0.95, 0.95)] * sides]
-    peak = maximise(log_likelihood, starts, limits)
-    errors = np.sqrt(np.diag(covariance(log_likelihood, peak.values, limits)))
+    posterior = with_lapse_prior(log_likelihood, slice(conditions, conditions + 1))
+    peak = maximise(posterior, starts, limits)
+    errors = np.sqrt(np.diag(covariance(posterior, peak.values, limits)))
     slopes, root, start = named(peak.values)
     slope_errors = np.hypot(1, slopes) * errors[:conditions]
     others = {"start": (start, errors[-1])}
@@ -136,5 +140,5 @@ def fit_choices_alone(
         [(math.nan, math.nan)] * conditions,
         list(zip(slopes / top, slope_errors / top, strict=True)),
         others,
-        peak.log_likelihood,
+        log_likelihood(peak.values)[0],
     )

@@ -20,13 +20,15 @@ ROOT_LAPSE_LIMITS = (-0.95, 0.95)
 LEAST_LAPSE = 1e-12
 """Keeps the logarithm finite for a trial that only a lapse can explain."""
 
+_LAPSE_PRIOR = 9
+"""A share of lapses has the prior Beta(1, 10), which is worth this many trials without one."""
 _NUDGE = 1e-4
 _FIRST_STEP = 0.2
 
 
 class Peak(NamedTuple):
     values: Floats
-    log_likelihood: float
+    height: float
 
 
 def with_gradient(function: Callable[[Floats], float]) -> LogLikelihood:
@@ -36,6 +38,18 @@ def with_gradient(function: Callable[[Floats], float]) -> LogLikelihood:
         steps = _NUDGE / 10 * np.eye(len(values))
         rises = [function(values + step) - function(values - step) for step in steps]
         return function(values), np.array(rises) / (_NUDGE / 5)
+
+    return both
+
+
+def with_lapse_prior(log_likelihood: LogLikelihood, roots: slice) -> LogLikelihood:
+    """Without it, a few dozen trials are often fitted best by calling a third of them lapses."""
+
+    def both(values: Floats) -> tuple[float, Floats]:
+        value, gradient = log_likelihood(values)
+        own, pull = values[roots], np.zeros(len(values))
+        pull[roots] = -2 * _LAPSE_PRIOR * own / (1 - own**2)
+        return value + _LAPSE_PRIOR * float(np.log1p(-(own**2)).sum()), gradient + pull
 
     return both
 
@@ -57,9 +71,10 @@ def maximise(
 
         options: Any = {"ftol": tolerance / scale, "maxiter": 500}
         found = minimize(loss, start, jac=True, method="SLSQP", bounds=limits, options=options)
-        return Peak(found.x, -float(found.fun) * scale)
+        # A value at a limit of 0 can come back as 1e-17.
+        return Peak(found.x.round(13) + 0.0, -float(found.fun) * scale)
 
-    best = max((climb(start, 1e-5) for start in starts), key=lambda peak: peak.log_likelihood)
+    best = max((climb(start, 1e-5) for start in starts), key=lambda peak: peak.height)
     return climb(best.values, 1e-10)
 
 

@@ -14,14 +14,13 @@ from distal.analysis.likelihood import (
     lapse_share,
     maximise,
     with_gradient,
+    with_lapse_prior,
 )
 from distal.errors import ArgumentError
 from distal.units import Floats
 
 SIGNED_NAMES = ("bias", "spread", "lapse_negative", "lapse_positive")
 _LEVELS_FOR_LAPSES = 5
-_LAPSE_PRIOR = 9
-"""Each lapse rate has the prior Beta(1, 10), which is worth this many trials without one."""
 
 
 def logistic_weights(evidence: Any, chose: Any, *, prior: float = np.inf) -> Floats:
@@ -125,15 +124,16 @@ def fit_signed_curve(signed: Floats, positive: Any) -> Fitted:
         up, down = low + height * rising, high + height * falling
         pull = ups / up - downs / down
         steepness = pull * height * np.exp(-(scores**2) / 2) / np.sqrt(2 * np.pi)
-        by_lapses = np.array([pull @ falling, -pull @ rising]) - _LAPSE_PRIOR / (1 - roots**2)
+        by_lapses = np.array([pull @ falling, -pull @ rising])
         gradient = [-steepness.sum() / spread, -steepness @ scores, *(2 * roots * by_lapses)]
-        value = ups @ np.log(up) + downs @ np.log(down) + _LAPSE_PRIOR * np.log1p(-(roots**2)).sum()
+        value = ups @ np.log(up) + downs @ np.log(down)
         return float(value), np.array(gradient[: len(values)])
 
     starts = [(0, start, *[0.15] * lapses) for start in (0, -1.5, -3)]
     limits = [(-10, 10), (-8, 5), *[(-0.7, 0.7)] * lapses]
-    values = maximise(log_likelihood, starts, limits).values
-    errors = np.sqrt(np.diag(covariance(log_likelihood, values, limits)))
+    posterior = with_lapse_prior(log_likelihood, slice(2, None))
+    values = maximise(posterior, starts, limits).values
+    errors = np.sqrt(np.diag(covariance(posterior, values, limits)))
     if not (errors[:2] < 2).all():
         return {}
     spread = top * np.exp(values[1])
