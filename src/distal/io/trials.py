@@ -1,4 +1,4 @@
-"""Tables of two-choice trials, as labs and their tools save them. See docs/fit.md."""
+"""Tables of two-choice trials, as labs and their tools save them. See docs/trials.md."""
 
 import math
 import os
@@ -57,7 +57,7 @@ def read_trials(
     time_unit: str | None = None,
     sheet: str | None = None,
 ) -> "pd.DataFrame":
-    """Read a row for each trial from delimited text or xlsx. See docs/fit.md.
+    """Read a row for each trial from delimited text or xlsx. See docs/trials.md.
 
     Args:
         strength, correct, choice, side, condition, rt, onset, deadline: Column names, where they

@@ -123,6 +123,8 @@ def _trials_and_diffusion(
         places = np.arange(len(levels))
         ax.errorbar(places, levels[value], levels[error], fmt="ko", label="trials")
         ax.plot(places, levels[f"diffusion_{value}"], "C0_", ms=24, mew=2, label="diffusion")
+        # A legend does not avoid error bars or wide markers, so it needs room of its own.
+        ax.margins(y=0.3)
         _name_places(ax, levels.get("condition", levels["strength"].map("{:g}".format)).tolist())
         return
     for number, (name, curves) in enumerate(_curves(result, levels)):
