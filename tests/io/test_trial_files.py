@@ -169,6 +169,11 @@ def test_keys_that_swap_between_subjects(read):
     assert_same(read(table).drop(columns="group"), GRADED, ["strength", "correct", "rt", "side"])
 
 
+def test_a_column_called_correct_can_hold_the_key_to_press(read):
+    keys = {"correct": named(GRADED.side, "f", "j"), "response": named(GRADED.choice, "f", "j")}
+    assert_same(read(PLAIN.assign(**keys)), GRADED, ["strength", "correct", "rt", "side"])
+
+
 def test_a_column_of_errors_is_turned_round(read):
     table = PLAIN.drop(columns="correct").assign(error=1 - PLAIN.correct)
     assert_same(read(table, correct="error"), PLAIN, list(PLAIN))

@@ -76,6 +76,8 @@ def _without_codes(labels: Labels, codes: Collection[str]) -> Labels:
 
 def _names_a_choice(rows: Selection, column: int, choice: Labels) -> bool:
     """A column called "correct" can hold the key that was to be pressed."""
+    if not key(rows.table.names[column]).startswith("corr"):
+        return False
     levels = set(rows.levels(column))
     truths = levels <= set(_TRUTHS) | {"-1"} and levels != {"y", "n"}
     return not truths and len(levels) > 1 and levels <= set(choice)

@@ -63,7 +63,9 @@ def read_times(
     median = np.nanmedian(values[~coded])
     rows.notes.append(f"Reaction times are in {unit}: their median is {median:.4g}.")
     if coded.any():
-        marks = shown(dict.fromkeys(text[:8] for text in rows.texts(column)[coded]), most=3)
+        pairs = zip(rows.texts(column)[coded], values[coded], strict=True)
+        texts = (text if np.isnan(value) else f"{value:g}" for text, value in pairs)
+        marks = shown(dict.fromkeys(texts), most=3)
         rows.notes.append(f"Under {rows.name(column)}, these count as no response: {marks}.")
     seconds = np.where(coded, np.nan, values / _PER_SECOND[unit])
     deadlines = _deadlines(rows, columns, seconds)
