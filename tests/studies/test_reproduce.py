@@ -30,8 +30,8 @@ def test_it_writes_claims_data_figures_and_one_page(reproduce, tmp_path):
     result = reproduce("decision", "--json", "--seed", "5", title="<b>Choice</b>")
     assert result.exit_code == 0 and "100%" in result.stderr
     (claim,) = json.loads(result.stdout)["claims"]
-    assert list(claim) == ["study", "id", "claim", "paper", "measured", "criterion", "verdict"]
-    assert claim["verdict"] == "reproduced"
+    assert " ".join(claim) == "study id claim paper measured criterion verdict origin"
+    assert (claim["verdict"], claim["origin"]) == ("reproduced", "paper")
     folder = tmp_path / "distal-report"
     with xr.open_dataset(folder / "decision" / "choice-curve.nc") as data:
         assert data.attrs["seed"] == 5
@@ -49,6 +49,26 @@ def test_a_failed_claim_gives_status_1(reproduce):
 
     result = reproduce("decision", run=coin_flips)
     assert result.exit_code == 1 and "failed" in result.stdout
+
+
+def test_added_claims_are_not_counted_as_reproduced(reproduce, tmp_path):
+    def mixed(data):
+        (claim,) = choice_curve.claims(data)
+        added = replace(claim, origin="added")
+        return [claim, added, added, replace(added, verdict="differs")]
+
+    assert reproduce("decision", claims=mixed).stdout.splitlines()[-2:] == [
+        "Results that the papers report: 1 reproduced, 0 differs, 0 failed",
+        "Our additions, and what the papers never tested: 2 holds, 1 differs, 0 failed",
+    ]
+    page = (tmp_path / "distal-report" / "report.html").read_text(encoding="utf-8")
+    assert re.findall(r'class="verdict \w+">([^<]+)', page) == [
+        *("1 reproduced", "0 differs", "0 failed", "2 holds", "1 differs", "0 failed"),
+        *("reproduced", "holds", "holds", "differs"),
+    ]
+    claims = json.loads(reproduce("decision", "--json", claims=mixed).stdout)["claims"]
+    assert [claim["origin"] for claim in claims] == ["paper", "added", "added", "added"]
+    assert claims[1]["verdict"] == "reproduced"
 
 
 def test_earlier_output_is_kept_unless_asked(reproduce, tmp_path):

@@ -2,7 +2,6 @@
 
 import json
 import sys
-from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
@@ -10,8 +9,10 @@ import typer
 
 from distal import studies
 from distal.cli.terminal import DeviceOption, plain_errors, progress_bars
+from distal.studies.experiment import ORIGINS, Claim, tally
 
-_COLOURS = {"reproduced": "green", "differs": "yellow", "failed": "bold red"}
+_COLOURS = {"reproduced": "green", "holds": "cyan", "differs": "yellow", "failed": "bold red"}
+_JSON_KEYS = ("id", "claim", "paper", "measured", "criterion", "verdict", "origin")
 
 
 def reproduce(
@@ -39,33 +40,37 @@ def reproduce(
         folder = job.prepare_folder(out, chosen, overwrite)
         with progress_bars() as start_bar:
             findings = job.reproduce(chosen, seed, folder, start_bar)
-    claims = [{"study": f.study.name, **asdict(claim)} for f in findings for claim in f.claims]
+    claims = [(finding.study.name, claim) for finding in findings for claim in finding.claims]
     if as_json:
-        print(json.dumps({"claims": claims}, indent=2))
+        rows = [{"study": study} | {k: getattr(c, k) for k in _JSON_KEYS} for study, c in claims]
+        print(json.dumps({"claims": rows}, indent=2))
     else:
-        _print_table(claims)
+        for study in chosen:
+            _print_table(study.name, [claim for name, claim in claims if name == study.name])
+        for origin, outcomes in tally([claim for _, claim in claims]).items():
+            counts = ", ".join(f"{count} {outcome}" for outcome, count in outcomes.items())
+            print(f"{ORIGINS[origin]}: {counts}")
     print(f"Report: {(folder / job.REPORT).absolute()}", file=sys.stderr)
-    if any(claim["verdict"] == "failed" for claim in claims):
+    if any(claim.verdict == "failed" for _, claim in claims):
         raise typer.Exit(1)
 
 
-def _print_table(claims: list[dict[str, str]]) -> None:
+def _print_table(study: str, claims: list[Claim]) -> None:
     from rich import box
     from rich.console import Console
     from rich.table import Table
     from rich.text import Text
 
-    for study in dict.fromkeys(claim["study"] for claim in claims):
-        table = Table(title=study, title_justify="left", box=box.HORIZONTALS, show_lines=True)
-        table.add_column("Id and verdict", no_wrap=True)
-        table.add_column("Claim", overflow="fold")
-        # Six columns would leave a few letters each in a narrow terminal.
-        for claim in (claim for claim in claims if claim["study"] == study):
-            verdict = Text.assemble(
-                claim["id"], "\n", (claim["verdict"], _COLOURS[claim["verdict"]])
-            )
-            details = (
-                f"\n{k.capitalize()}: {claim[k]}" for k in ("paper", "measured", "criterion")
-            )
-            table.add_row(verdict, Text.assemble((claim["claim"], "bold"), *details))
-        Console().print(table)
+    table = Table(title=study, title_justify="left", box=box.HORIZONTALS, show_lines=True)
+    table.add_column("Id and verdict", no_wrap=True)
+    table.add_column("Claim", overflow="fold")
+    # Seven columns would leave a few letters each in a narrow terminal.
+    for claim in claims:
+        verdict = Text.assemble(
+            f"{claim.id}\n", (claim.outcome, _COLOURS[claim.outcome]), f"\norigin: {claim.origin}"
+        )
+        details = (
+            f"\n{k.capitalize()}: {getattr(claim, k)}" for k in ("paper", "measured", "criterion")
+        )
+        table.add_row(verdict, Text.assemble((claim.claim, "bold"), *details))
+    Console().print(table)

@@ -11,7 +11,7 @@ import jinja2
 
 from distal.errors import ArgumentError
 from distal.storage import replacing, unused_name, write_results
-from distal.studies.experiment import Claim, Experiment, Progress, Study
+from distal.studies.experiment import ORIGINS, Claim, Experiment, Progress, Study, tally
 
 REPORT = "report.html"
 _DEFAULT_FOLDER = Path("distal-report")
@@ -71,7 +71,8 @@ def render(findings: Sequence[Finding], seed: int, planned: int) -> str:
     pages.filters["base64"] = lambda data: base64.b64encode(data).decode()
     return pages.get_template("report.html.jinja").render(
         sections=[(s, list(own)) for s, own in itertools.groupby(findings, lambda f: f.study)],
-        verdicts=[claim.verdict for finding in findings for claim in finding.claims],
+        counts=tally([claim for finding in findings for claim in finding.claims]),
+        origins=ORIGINS,
         missing=planned - len(findings),
         seed=seed,
         version=version("distal"),

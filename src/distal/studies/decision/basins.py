@@ -6,6 +6,7 @@ from matplotlib.figure import Figure
 
 from distal import analysis, models, plot
 from distal.studies import style
+from distal.studies.checks import holds, near
 from distal.studies.decision.common import (
     GATES,
     draw_phase_plane,
@@ -48,15 +49,18 @@ def claims(data: xr.Dataset) -> list[Claim]:
         Claim.judged(
             "basins",
             "The favoured choice's basin grows, and then takes all",
+            origin="paper",
             paper="two attractors, then one beyond some difference",
             measured=(
                 f"shares {listed(shares, '.3f')} at differences of "
                 f"{listed(list(EXPECTED_SHARES), 'g')}; the rival ends at {listed(folds, '.6f')}"
             ),
             criterion=f"within 0.01 of {listed(expected, 'g')}; within 1e-5 of {EXPECTED_FOLD}",
-            met=abs(np.array(shares) - expected).max() <= 0.01
-            and len(folds) == 1
-            and abs(folds[0] - EXPECTED_FOLD) <= 1e-5,
+            checks=[
+                near("error of shares", np.subtract(shares, expected), 0, 0.01),
+                holds("one fold", len(folds) == 1),
+                near("fold", folds, EXPECTED_FOLD, 1e-5),
+            ],
         )
     ]
 

@@ -7,6 +7,7 @@ from matplotlib.figure import Figure
 
 from distal import analysis, models, plot
 from distal.studies import style
+from distal.studies.checks import above, holds
 from distal.studies.decision import memory
 from distal.studies.decision.common import GATES, listed, restored, stored
 from distal.studies.experiment import Claim, Experiment, Progress
@@ -71,35 +72,39 @@ def claims(data: xr.Dataset) -> list[Claim]:
         Claim.judged(
             "coupling",
             "At c = 0.85 the circuit decides and forgets; at c = 1 it remembers",
+            origin="paper",
             paper="a winner with no input only at c = 1",
             measured=f"c = 0.85: {_described(data, 0.85)}; c = 1: {_described(data, 1.0)}",
             criterion=f"{_CRITERION}; a stable winner at 0 Hz only at c = 1",
-            met=_matches(data, 0.85)
-            and _matches(data, 1.0)
-            and _choosing(data, 1.0)[0] < 0 < _choosing(data, 0.85)[0],
+            checks=[
+                holds("points", _matches(data, 0.85) and _matches(data, 1.0)),
+                holds("memory", _choosing(data, 1.0)[0] < 0 < _choosing(data, 0.85)[0]),
+            ],
         ),
         Claim.judged(
             "weak-coupling",
             "At c = 0.7 the circuit cannot decide",
+            origin="paper",
             paper="only symmetric states",
             measured=(
                 f"True only for weak input: a winner is stable from {weak_from:.0f} to "
                 f"{weak_to:.0f} Hz; {_described(data, 0.7)}"
             ),
             criterion=f"{_CRITERION}; a stable winner exists",
-            met=_matches(data, 0.7) and weak_from < weak_to,
+            checks=[holds("points", _matches(data, 0.7)), holds("winner", weak_from < weak_to)],
             contradicts_paper=True,
         ),
         Claim.judged(
             "strong-coupling",
             "At c = 1.2 the circuit cannot decide",
+            origin="paper",
             paper="its asymmetric states are unstable",
             measured=(
                 f"False: {decided:.1%} of {data.sizes['trial']} trials decide and remember, at "
                 f"{np.median(data.winner):.0f} Hz; {_described(data, STRONG)}"
             ),
             criterion=f"over 98% decided; {_CRITERION}",
-            met=decided > 0.98 and _matches(data, STRONG),
+            checks=[above("decided", decided, 0.98), holds("points", _matches(data, STRONG))],
             contradicts_paper=True,
         ),
     ]

@@ -7,6 +7,7 @@ from scipy.special import expit
 
 from distal.analysis import logistic_weights
 from distal.studies import style
+from distal.studies.checks import above, between
 from distal.studies.experiment import Claim, Experiment, Progress
 from distal.tasks import TwoChoice
 
@@ -37,10 +38,11 @@ def claims(data: xr.Dataset) -> list[Claim]:
         Claim.judged(
             "sigmoid",
             "The choice follows a sigmoid of the weight difference",
+            origin="paper",
             paper="logistic; its slope k is lost",
             measured=f"k = {k:.1f}; {decided:.1%} of {data.decided.size} trials decided",
             criterion="k from 29 to 44; over 98% decided",
-            met=29 <= k <= 44 and decided > 0.98,
+            checks=[between("k", k, 29, 44), above("decided", decided, 0.98)],
         )
     ]
 

@@ -5,6 +5,7 @@ import xarray as xr
 from matplotlib.figure import Figure
 
 from distal.studies import style
+from distal.studies.checks import above, near
 from distal.studies.decision.common import OURS, listed
 from distal.studies.decision.training import train
 from distal.studies.experiment import Claim, Experiment, Progress
@@ -72,11 +73,13 @@ def claims(data: xr.Dataset) -> list[Claim]:
     none, short, long = (late.lead.sel(trace=trace) for trace in (0, *TRACES))
     stray = float(none.sel(delay=slice(3, None)).mean())
     gain = float((long - none).sel(delay=[3, 5]).mean())
-    miss = float(abs(late.lead - late.predicted).max())
+    errors = (late.lead - late.predicted).to_series()
+    miss = errors.abs().max()
     return [
         Claim.judged(
             "delayed-reward",
             "Another trial in between stops the paper's rule; a long trace still learns a little",
+            origin="added",
             paper=f"{OURS}, on the open question of its section 4.3",
             measured=(
                 f"weight difference at delays of {listed(DELAYS, 'd')} s: {listed(none)} with no "
@@ -86,15 +89,23 @@ def claims(data: xr.Dataset) -> list[Claim]:
                 "no trace: over 0.5 at 1 s, and a mean within 0.06 of 0 from 3 s on; the 5 s "
                 "trace gains over 0.04 on that, averaged over 3 and 5 s"
             ),
-            met=none.sel(delay=1) > 0.5 and abs(stray) < 0.06 and gain > 0.04,
+            checks=[
+                above("no trace, 1 s", none.sel(delay=1), 0.5),
+                near("no trace, from 3 s", stray, 0, 0.06),
+                above("gain of the long trace", gain, 0.04),
+            ],
         ),
         Claim.judged(
             "delayed-credit",
             "What is learned follows the share of the trace that the rewarded choice left",
+            origin="added",
             paper=OURS,
             measured=f"at most {miss:.3f} from that prediction, in {late.lead.size} settings",
             criterion="within 0.1",
-            met=miss < 0.1,
+            checks=[
+                near(f"trace {trace}, delay {delay}", error, 0, 0.1)
+                for (trace, delay), error in zip(errors.index, errors, strict=True)
+            ],
         ),
     ]
 

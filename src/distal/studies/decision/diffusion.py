@@ -10,6 +10,7 @@ from distal.equations import Model
 from distal.network import Network
 from distal.simulation import Record, Simulation
 from distal.studies import style
+from distal.studies.checks import above, between, near
 from distal.studies.decision.common import draw_times
 from distal.studies.experiment import Claim, Experiment, Progress
 from distal.tasks import TwoChoice
@@ -58,24 +59,29 @@ def claims(data: xr.Dataset) -> list[Claim]:
         Claim.judged(
             "diffusion",
             "A drift diffusion chooses by a logistic function of its drift",
-            paper="eq. 45, in which theta must be read as -2 drift / noise^2",
+            origin="added",
+            paper="derived, not simulated: eq. 45, whose theta must be read as -2 drift / noise^2",
             measured=(
                 f"P = {upper:.3f} (exact {WALK.p_upper:.3f}); time {time:.3f} s (exact "
                 f"{exact_time:.3f}): {high:.3f} when correct and {low:.3f} for errors"
             ),
             criterion="P within 0.015; the time within 0.04 s",
-            met=abs(upper - WALK.p_upper) <= 0.015 and abs(time - exact_time) <= 0.04,
+            checks=[near("P", upper, WALK.p_upper, 0.015), near("time", time, exact_time, 0.04)],
         ),
         Claim.judged(
             "circuit-diffusion",
             "The circuit is equivalent to that diffusion",
-            paper="equivalent, so errors would take as long as correct choices",
+            origin="added",
+            paper="cited, not tested: equivalent, so errors would take as long as correct choices",
             measured=(
                 f"Approximate: errors take {errors:.0f} ms and correct choices {correct:.0f} ms; "
                 f"P = {share:.3f}; {float(data.decided.mean()):.1%} decided"
             ),
             criterion="P from 0.82 to 0.86; errors over 100 ms slower",
-            met=0.82 <= share <= 0.86 and errors - correct > 100,
+            checks=[
+                between("P", share, 0.82, 0.86),
+                above("errors slower by", errors - correct, 100),
+            ],
             contradicts_paper=True,
         ),
     ]

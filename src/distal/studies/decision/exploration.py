@@ -4,6 +4,7 @@ import xarray as xr
 from matplotlib.figure import Figure
 
 from distal.studies import style
+from distal.studies.checks import near
 from distal.studies.decision.common import OURS
 from distal.studies.decision.learning_curve import PAYS, RUNS, draw_weights
 from distal.studies.decision.training import train
@@ -23,10 +24,11 @@ def claims(data: xr.Dataset) -> list[Claim]:
         Claim.judged(
             "exploration",
             "With some choices made at random, both weights reach their reward probabilities",
+            origin="added",
             paper=OURS,
             measured=f"w_A = {w_a:.3f}; w_B = {w_b:.3f}",
             criterion="within 0.03 of 0.70 and 0.30",
-            met=abs(w_a - PAYS["A"]) <= 0.03 and abs(w_b - PAYS["B"]) <= 0.03,
+            checks=[near("w_A", w_a, PAYS["A"], 0.03), near("w_B", w_b, PAYS["B"], 0.03)],
         )
     ]
 

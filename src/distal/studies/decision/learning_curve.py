@@ -6,6 +6,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from distal.studies import style
+from distal.studies.checks import between, near
 from distal.studies.decision.training import train
 from distal.studies.experiment import Claim, Experiment, Progress
 
@@ -31,35 +32,38 @@ def predicted(rates: str, option: str) -> float:
 def claims(data: xr.Dataset) -> list[Claim]:
     late = data.weight.sel(trial=slice(SETTLED_FROM, None)).mean(("trial", "run"))
     w_a = {rates: float(late.sel(rates=rates, option="A")) for rates in RATES}
-    near = {rates: abs(w_a[rates] - predicted(rates, "A")) <= 0.03 for rates in RATES}
+    settled = {rates: near(rates, w_a[rates], predicted(rates, "A"), 0.03) for rates in RATES}
     w_b, equal = float(late.sel(rates="equal", option="B")), data.sel(rates="equal")
     return [
         Claim.judged(
             "learning",
             "The weight of the better option tends to its reward probability",
+            origin="paper",
             paper="w_A tends to 0.7",
             measured=f"w_A = {w_a['equal']:.3f}; {float(equal.decided.mean()):.1%} decided",
             criterion="within 0.03 of 0.70",
-            met=near["equal"],
+            checks=[settled["equal"]],
         ),
         Claim.judged(
             "eq15",
             "Unequal switching rates shift that weight as eq. 15 says",
-            paper="0.824 for p+ = 2 p-; 0.538 for p- = 2 p+",
+            origin="added",
+            paper="derived, not simulated: 0.824 for p+ = 2 p-; 0.538 for p- = 2 p+",
             measured=f"{w_a['faster up']:.3f}; {w_a['faster down']:.3f}",
             criterion="each within 0.03",
-            met=near["faster up"] and near["faster down"],
+            checks=[settled["faster up"], settled["faster down"]],
         ),
         Claim.judged(
             "eq17",
             "The weight of the worse option tends to its reward probability",
-            paper="w_B tends to 0.3",
+            origin="added",
+            paper="derived, not simulated: w_B tends to 0.3",
             measured=(
                 f"False: w_B stalls at {w_b:.3f}, as B is chosen only "
                 f"{float((~equal.chose_a).sum('trial').mean()):.0f} times in {TRIALS} trials"
             ),
             criterion="w_B from 0.44 to 0.51",
-            met=0.44 <= w_b <= 0.51,
+            checks=[between("w_B", w_b, 0.44, 0.51)],
             contradicts_paper=True,
         ),
     ]

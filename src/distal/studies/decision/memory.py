@@ -7,6 +7,7 @@ from matplotlib.figure import Figure
 from distal import models
 from distal.simulation import Record
 from distal.studies import style
+from distal.studies.checks import above, below, between
 from distal.studies.decision.common import draw_phase_plane, phase_planes
 from distal.studies.experiment import Claim, Experiment, Progress
 from distal.tasks import TwoChoice
@@ -65,21 +66,28 @@ def claims(data: xr.Dataset) -> list[Claim]:
         Claim.judged(
             "winner-take-all",
             "With equal inputs, noise picks one winner",
+            origin="paper",
             paper="the rates split about 500 ms after onset",
             measured=f"median {split:.0f} ms; A wins {share:.1%} of {data.sizes['trial']} trials",
             criterion="median from 460 to 600 ms; A wins 40 to 60%",
-            met=460 <= split <= 600 and 0.4 <= share <= 0.6,
+            checks=[between("median split", split, 460, 600), between("A wins", share, 0.4, 0.6)],
         ),
         Claim.judged(
             "persistence",
             "The choice outlasts the stimulus",
+            origin="paper",
             paper="the winner stays active; the loser is near rest",
             measured=(
                 f"{decided:.1%} decided at 3 s; winner {winner:.1f} Hz, loser {loser:.2f} Hz, "
                 f"rest {rest:.2f} Hz"
             ),
             criterion="over 92%; winner 38 to 41 Hz, loser under 0.3, rest 1.25 to 1.45",
-            met=decided > 0.92 and 38 <= winner <= 41 and loser < 0.3 and 1.25 <= rest <= 1.45,
+            checks=[
+                above("decided", decided, 0.92),
+                between("winner", winner, 38, 41),
+                below("loser", loser, 0.3),
+                between("rest", rest, 1.25, 1.45),
+            ],
         ),
     ]
 

@@ -6,6 +6,7 @@ from matplotlib.figure import Figure
 
 from distal import analysis, models
 from distal.studies import style
+from distal.studies.checks import at_most, holds
 from distal.studies.decision.common import GATES, draw_phase_plane, listed, phase_planes, restored
 from distal.studies.experiment import Claim, Experiment, Progress
 from distal.units import nA
@@ -57,6 +58,7 @@ def claims(data: xr.Dataset) -> list[Claim]:
         Claim.judged(
             "regimes",
             "A rising background gives rest, then memory, then competition, then joint activity",
+            origin="paper",
             paper="these four regimes in this order; its currents are lost",
             measured=(
                 f"stable points: {counts}; borders at {listed(borders, '.7f')} nA, the last to a "
@@ -67,10 +69,15 @@ def claims(data: xr.Dataset) -> list[Claim]:
                 "against a separate computation: counts and stability exact, S and the borders to "
                 "1e-6, eigenvalues to 1e-3"
             ),
-            met=gates <= 1e-6
-            and eigenvalues <= 1e-3
-            and len(borders) == len(EXPECTED_BORDERS)
-            and abs(borders - EXPECTED_BORDERS).max() <= 1e-6,
+            checks=[
+                at_most("error of S", gates, 1e-6),
+                at_most("error of eigenvalues", eigenvalues, 1e-3),
+                holds(
+                    "borders",
+                    len(borders) == len(EXPECTED_BORDERS)
+                    and abs(borders - EXPECTED_BORDERS).max() <= 1e-6,
+                ),
+            ],
         )
     ]
 

@@ -6,6 +6,7 @@ from matplotlib.figure import Figure
 
 from distal import analysis, models
 from distal.studies import style
+from distal.studies.checks import between, near
 from distal.studies.decision.common import listed
 from distal.studies.experiment import Claim, Experiment, Progress
 from distal.tasks import TwoChoice
@@ -48,6 +49,7 @@ def claims(data: xr.Dataset) -> list[Claim]:
         Claim.judged(
             "reaction-time",
             "With the 2006 couplings and nothing fitted, accuracy and speed resemble monkeys'",
+            origin="added",
             paper="not in the paper; monkeys have threshold 7.39% and shape 1.29",
             measured=(
                 f"threshold {threshold:.2f}%, shape {shape:.2f}; times {listed(times, '.0f')} ms, "
@@ -55,7 +57,15 @@ def claims(data: xr.Dataset) -> list[Claim]:
                 f"{delay:.0f} ms is added; {float(data.decided.mean()):.1%} decided"
             ),
             criterion=f"threshold from 5.2 to 7.5%; within 30 ms of {listed(EXPECTED_MS, 'd')}",
-            met=5.2 <= threshold <= 7.5 and abs(times - EXPECTED_MS).max() <= 30,
+            checks=[
+                between("threshold", threshold, 5.2, 7.5),
+                *(
+                    near(f"time at {coherence:g}%", time, expected, 30)
+                    for coherence, time, expected in zip(
+                        COHERENCES, times, EXPECTED_MS, strict=True
+                    )
+                ),
+            ],
         )
     ]
 

@@ -7,6 +7,7 @@ import xarray as xr
 from matplotlib.figure import Figure
 
 from distal.studies import style
+from distal.studies.checks import above, between, near, rising
 from distal.studies.decision.common import listed
 from distal.studies.decision.training import train
 from distal.studies.experiment import Claim, Experiment, Progress
@@ -43,6 +44,7 @@ def claims(data: xr.Dataset) -> list[Claim]:
         Claim.judged(
             "currents",
             "The trained currents are graded by shape",
+            origin="paper",
             paper="graded by shape",
             measured=(
                 f"favoured side {listed(input_currents(favoured.mean(axis=0)).magnitude, '.4f')} "
@@ -50,17 +52,29 @@ def claims(data: xr.Dataset) -> list[Claim]:
                 f"other w {other.min():.2f} to {other.max():.2f}; differences {listed(lead)}"
             ),
             criterion="favoured w within 0.04; other w from 0.43 to 0.52; differences rise",
-            met=abs(favoured - pays).max() <= 0.04
-            and 0.43 <= other.min() <= other.max() <= 0.52
-            and (np.diff(lead) > 0).all(),
+            checks=[
+                *(
+                    near(f"favoured w for {q:.2f}", w, q, 0.04)
+                    for w, q in zip(favoured.T, pays, strict=True)
+                ),
+                *(
+                    between(f"other w for {q:.2f}", w, 0.43, 0.52)
+                    for w, q in zip(other.T, pays, strict=True)
+                ),
+                *rising("difference", lead),
+            ],
         ),
         Claim.judged(
             "eq24",
             "The weight difference encodes the log-likelihood ratio, so choices match the odds",
-            paper=f"eq. 24: the weakest shapes' better option is chosen {pays[0]:.0%} of the time",
+            origin="added",
+            paper=(
+                "derived, not simulated: by eq. 24, the weakest shapes' better option is chosen "
+                f"{pays[0]:.0%} of the time"
+            ),
             measured=f"False: it is chosen {weakest:.1%} of the time. The circuit maximises",
             criterion="over 90%",
-            met=weakest > 0.9,
+            checks=[above("better option chosen", weakest, 0.9)],
             contradicts_paper=True,
         ),
     ]

@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from distal.studies import style
+from distal.studies.checks import Check, above, between
 from distal.studies.decision import shapes
 from distal.studies.decision.common import OURS, listed
 from distal.studies.experiment import Claim, Experiment, Progress
@@ -54,9 +55,14 @@ class Outcome:
             f"{float(trials.decided.mean()):.1%} decided"
         )
 
-    def within(self, slope: tuple[float, float], positions: tuple[float, float]) -> bool:
-        even = positions[0] <= self.positions.min() <= self.positions.max() <= positions[1]
-        return bool(slope[0] <= self.slope <= slope[1] and even)
+    def within(self, slope: tuple[float, float], positions: tuple[float, float]) -> list[Check]:
+        each = (between(f"position {k}", w, *positions) for k, w in enumerate(self.positions, 1))
+        return [between("slope", self.slope, *slope), *each]
+
+    def outweighs(self, heavy: int, light: int, factor: float) -> Check:
+        """That the weight of one position is over `factor` times that of another."""
+        lead = self.positions[heavy] - factor * abs(self.positions[light])
+        return above(f"lead of the {'last' if heavy else 'first'} position", lead, 0)
 
 
 def claims(data: xr.Dataset) -> list[Claim]:
@@ -69,28 +75,34 @@ def _as_in_the_paper(data: xr.Dataset) -> list[Claim]:
         Claim.judged(
             "weather-literal",
             "Shown one after another, the four shapes are summed",
+            origin="paper",
             paper=_PAPER,
             measured=f"False: {literal.first:.1%} follow the first shape; {literal.text}",
             criterion="slope from 0.32 to 0.48; over 98% follow the first shape",
-            met=0.32 <= literal.slope <= 0.48 and literal.first > 0.98,
+            checks=[
+                between("slope", literal.slope, 0.32, 0.48),
+                above("follow the first", literal.first, 0.98),
+            ],
             contradicts_paper=True,
         ),
         Claim.judged(
             "weather-weak-input",
             "They are summed with the weaker input that suits this figure best",
-            paper=_PAPER,
+            origin="added",
+            paper=f"{_PAPER}; this second setting is ours",
             measured=f"Approximate, as early shapes count more: {weak.text}",
             criterion="slope from 0.55 to 0.85; the first weight over 3 times the last",
-            met=0.55 <= weak.slope <= 0.85 and weak.positions[0] > 3 * abs(weak.positions[-1]),
+            checks=[between("slope", weak.slope, 0.55, 0.85), weak.outweighs(0, -1, 3)],
             contradicts_paper=True,
         ),
         Claim.judged(
             "weather-simultaneous",
             "Shown together, as eq. 30 assumes, the shapes' weights add",
-            paper="the weight differences add",
+            origin="added",
+            paper="derived, not simulated: the weight differences add",
             measured=together.text,
             criterion="slope over 1.3; reward over 0.80",
-            met=together.slope > 1.3 and together.reward > 0.8,
+            checks=[above("slope", together.slope, 1.3), above("reward", together.reward, 0.8)],
         ),
     ]
 
@@ -101,27 +113,29 @@ def _hold_and_go(data: xr.Dataset) -> list[Claim]:
         Claim.judged(
             "hold-and-go-ideal",
             "Held just below its pitchfork, the circuit sums shapes shown in turn",
+            origin="added",
             paper=OURS,
             measured=ideal.text,
             criterion="slope from 0.82 to 1.15; each position from 0.7 to 1.3",
-            met=ideal.within((0.82, 1.15), (0.7, 1.3)),
+            checks=ideal.within((0.82, 1.15), (0.7, 1.3)),
         ),
         Claim.judged(
             "hold-and-go-trained",
             "It does so with the weights that it learned, too",
+            origin="added",
             paper=OURS,
             measured=trained.text,
             criterion="slope from 0.72 to 1.10; each position from 0.55 to 1.25",
-            met=trained.within((0.72, 1.10), (0.55, 1.25)),
+            checks=trained.within((0.72, 1.10), (0.55, 1.25)),
         ),
         Claim.judged(
             "recency-primacy",
             "A lower holding current favours late shapes, and a higher one early shapes",
+            origin="added",
             paper=OURS,
             measured=f"0.008 nA: {listed(low.positions)}; 0.016 nA: {listed(high.positions)}",
             criterion="last over twice the first; first over twice the last",
-            met=low.positions[-1] > 2 * abs(low.positions[0])
-            and high.positions[0] > 2 * abs(high.positions[-1]),
+            checks=[low.outweighs(-1, 0, 2), high.outweighs(0, -1, 2)],
         ),
     ]
 

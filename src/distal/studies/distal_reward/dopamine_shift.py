@@ -11,6 +11,7 @@ from distal import models, tasks
 from distal.network import AllToAll, Network
 from distal.simulation import Record, Simulation
 from distal.studies import style
+from distal.studies.checks import Check, at_least, at_most, below, near
 from distal.studies.distal_reward import conditions, cortex, responses
 from distal.studies.distal_reward.conditions import SECONDS, listing, only, span
 from distal.studies.experiment import Claim, Experiment, Progress
@@ -102,7 +103,7 @@ def _late(data: xr.Dataset, phase: int) -> xr.Dataset:
     return late.isel(trial=slice(-LAST_TRIALS, None)).mean("trial")
 
 
-def _shift(data: xr.Dataset, phase: int) -> tuple[str, bool]:
+def _shift(data: xr.Dataset, phase: int) -> tuple[str, list[Check]]:
     """Whether the phase's first cue evokes twice what each later one does, and only if paired."""
     names = list(PHASES[phase - 1])
     response = _late(data, phase).response.sel(cue=names)
@@ -112,7 +113,10 @@ def _shift(data: xr.Dataset, phase: int) -> tuple[str, bool]:
     measured = (
         f"{spikes} spikes. {names[0]} over the largest other, in controls: {listing(controls)}"
     )
-    return measured, bool((lead[paired] >= 2).all()) and max(controls.values()) < 1
+    return measured, [
+        at_least("lead", lead[paired], 2),
+        *(below(name, value, 1) for name, value in controls.items()),
+    ]
 
 
 def drift(paired: xr.Dataset) -> float:
@@ -139,42 +143,47 @@ def claims(data: xr.Dataset) -> list[Claim]:
         Claim.judged(
             "4a",
             "The dopamine response moves from the US to CS1",
+            origin="paper",
             paper="peaks of about 100 for CS1 and 20 for the US",
             measured=f"US alone {span(naive, '.0f')}; then {first}",
             criterion="in each network, CS1 at least twice US, and US halved; controls below 1",
-            met=moved and (trained <= naive / 2).all(),
+            checks=[*moved, at_most("US left", trained / naive, 0.5)],
         ),
         Claim.judged(
             "4b",
             "It moves on from CS1 to CS2",
+            origin="paper",
             paper="about 100, 20 and 15",
             measured=second_shift,
             criterion="in each network, CS2 at least twice each of the others; controls below 1",
-            met=moved_again,
+            checks=moved_again,
         ),
         Claim.judged(
             "4c",
             "Leaving the US out causes no dip",
-            paper="none, unlike real dopamine cells",
+            origin="added",
+            paper="stated, not shown: none, unlike real dopamine cells",
             measured=f"{span(omitted)} of the baseline rate, 0.75 to 1.25 s after CS1",
             criterion="0.85 to 1.15",
-            met=(abs(omitted - 1) <= 0.15).all(),
+            checks=[near("rate", omitted, 1, 0.15)],
         ),
         Claim.judged(
             "4d",
             "After training, a surprise US evokes little",
-            paper="a weak response, unlike real dopamine cells",
+            origin="added",
+            paper="stated, not shown: a weak response, unlike real dopamine cells",
             measured=f"{span(surprise)} of the response before training",
             criterion="below 0.75",
-            met=(surprise < 0.75).all(),
+            checks=[below("response", surprise, 0.75)],
         ),
         Claim.judged(
             "4e",
             "The response jumps to the cue, and does not drift there",
+            origin="paper",
             paper="a jump, unlike temporal-difference models",
             measured=f"The tallest bump between CS1 and the US is {bump:.0%} of the response",
             criterion="4a's shift, with no bump above 20% in any 20 ms bin and 3 trials",
-            met=moved and bump < 0.2,
+            checks=[*moved, below("bump", bump, 0.2)],
         ),
     ]
 

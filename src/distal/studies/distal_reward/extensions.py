@@ -11,6 +11,7 @@ from distal.equations import Model, Synapse
 from distal.network import Network, OneToOne
 from distal.simulation import Simulation
 from distal.studies import style
+from distal.studies.checks import above, below, near, rising
 from distal.studies.distal_reward.conditions import MILLIVOLTS, SECONDS
 from distal.studies.experiment import Claim, Experiment, Progress
 from distal.units import Floats, ms, mV, second, uM
@@ -72,6 +73,7 @@ def claims(data: xr.Dataset) -> list[Claim]:
         Claim.judged(
             "5e",
             "A cascade trace ignores a reward that comes too early",
+            origin="added",
             paper="proposed, not simulated",
             measured=(
                 f"The best delay is {best.sel(trace='cascade'):g} s (exponential trace: "
@@ -80,18 +82,23 @@ def claims(data: xr.Dataset) -> list[Claim]:
                 "because it lingers while the trace rises"
             ),
             criterion="below 10% at 20 ms and below 50% at 200 ms",
-            met=brief < 0.1 and lasting < 0.5,
+            checks=[below("at 20 ms", brief, 0.1), below("at 200 ms", lasting, 0.5)],
         ),
         Claim.judged(
             "5f",
             "With Michaelis-Menten uptake, large rewards count for more",
+            origin="added",
             paper="named as a better description, not simulated",
             measured=(
                 f"Against linear uptake, the change of weight is {boost[0]:.2f} times as large for "
                 f"{SIZES[0]:g} µM and {boost[-1]:.2f} times for {SIZES[-1]:g} µM"
             ),
             criterion="within 5% of 1 for the smallest reward, rising to above 2",
-            met=abs(boost[0] - 1) < 0.05 and (boost.diff("reward") > 0).all() and boost[-1] > 2,
+            checks=[
+                near("smallest", boost[0], 1, 0.05),
+                *rising("boost", boost),
+                above("largest", boost[-1], 2),
+            ],
         ),
     ]
 

@@ -7,6 +7,7 @@ from matplotlib.figure import Figure
 
 from distal import tasks
 from distal.studies import style
+from distal.studies.checks import above, at_least, below
 from distal.studies.distal_reward import conditions, cortex, responses
 from distal.studies.distal_reward.conditions import MILLIVOLTS, listing, only, span
 from distal.studies.experiment import Claim, Experiment, Progress
@@ -97,13 +98,14 @@ def _learning(data: xr.Dataset) -> Claim:
     return Claim.judged(
         "3a",
         "The rewarded answer is learned",
+        origin="paper",
         paper="close to 80% inside 100 trials; a plateau of about 70%",
         measured=(
             f"{early:.0%} in trials 51 to 100, and {plateau:.0%} in the phase's second half. "
             f"Others there: {listing(conditions.controls(late), '.0%')}"
         ),
         criterion="mean of at least 55% in trials 201 to 400; differs if below 75% in 51 to 100",
-        met=plateau >= 0.55,
+        checks=[at_least("plateau", plateau, 0.55)],
         contradicts_paper=not early >= 0.75,
     )
 
@@ -120,6 +122,7 @@ def _reversal(data: xr.Dataset) -> Claim:
     return Claim.judged(
         "3b",
         "The answer reverses with the reward",
+        origin="paper",
         paper="inside 50 trials",
         measured=(
             f"B has led the last {WINDOW} trials after a median of {np.median(first):.0f} trials "
@@ -131,7 +134,10 @@ def _reversal(data: xr.Dataset) -> Claim:
             "mean index at least 0.35, and controls below 0.2; differs if the median is over 50, "
             "or if the paper's rule falls short"
         ),
-        met=mean >= 0.35 and max(controls.values()) < 0.2,
+        checks=[
+            at_least("index", mean, 0.35),
+            *(below(name, value, 0.2) for name, value in controls.items()),
+        ],
         contradicts_paper=bool(np.median(first) > WINDOW or unchanged < 0.35),
     )
 
@@ -143,13 +149,18 @@ def claims(data: xr.Dataset) -> list[Claim]:
     pathways = Claim.judged(
         "3c",
         "Both pathways grow, the rewarded one more",
+        origin="paper",
         paper="input from S to an A and a B cell: about 10 and 8 mV, later 7 and 9",
         measured=(
             f"{a_first:.1f} and {b_first:.1f} mV, later {a_last:.1f} and {b_last:.1f}. "
             f"No reward: {idle:.2f} mV"
         ),
         criterion="means above 2 mV, that swap order",
-        met=ends.min() > 2 and a_first > b_first and b_last > a_last,
+        checks=[
+            above("weakest pathway", ends.min(), 2),
+            above("lead of A", a_first - b_first, 0),
+            above("lead of B", b_last - a_last, 0),
+        ],
     )
     return [_learning(data), _reversal(data), pathways]
 

@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 from distal import tasks
 from distal.simulation import Record, Simulation
 from distal.studies import style
+from distal.studies.checks import above, below, near
 from distal.studies.distal_reward import conditions, responses
 from distal.studies.distal_reward import prediction_circuit as circuit
 from distal.studies.distal_reward.conditions import SECONDS, listing, only, span
@@ -98,7 +99,8 @@ def claims(data: xr.Dataset) -> list[Claim]:
     return [
         Claim.judged(
             "6b",
-            "Ours: with delayed inhibition, dopamine dips when a predicted reward is left out",
+            "With delayed inhibition, dopamine dips when a predicted reward is left out",
+            origin="added",
             paper="not in the paper, whose network has no dip",
             measured=(
                 f"Firing falls to {span(omitted[trained])} of baseline, and is lowest "
@@ -109,19 +111,24 @@ def claims(data: xr.Dataset) -> list[Claim]:
                 "in each network, firing below 0.6 and lowest within 100 ms of the trained time, "
                 "and dopamine down 10%; controls above 0.85"
             ),
-            met=((omitted[trained] < 0.6) & (abs(lateness) <= 0.1) & (depth > 0.1)).all()
-            and min(controls.values()) > 0.85,
+            checks=[
+                below("firing", omitted[trained], 0.6),
+                near("lateness", lateness, 0, 0.1),
+                above("fall of dopamine", depth, 0.1),
+                *(above(name, value, 0.85) for name, value in controls.items()),
+            ],
         ),
         Claim.judged(
             "6c",
-            "Ours: it still bursts at a surprise",
+            "It still bursts at a surprise",
+            origin="added",
             paper="not in the paper, whose network loses the burst",
             measured=(
                 f"Of the untrained burst, a surprise US evokes {span(surprise, '.0%')} and a "
                 f"predicted one {span(predicted, '.0%')}"
             ),
             criterion="in each network, above 80% and below 50%",
-            met=((surprise > 0.8) & (predicted < 0.5)).all(),
+            checks=[above("surprise", surprise, 0.8), below("predicted", predicted, 0.5)],
         ),
     ]
 

@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 
 from distal.simulation import Record, Simulation
 from distal.studies import style
+from distal.studies.checks import above, at_least, at_most, below, between
 from distal.studies.distal_reward import conditions, cortex
 from distal.studies.distal_reward.conditions import MILLIVOLTS, SECONDS, listing, only, span
 from distal.studies.distal_reward.pairings import PairingTask
@@ -95,61 +96,71 @@ def claims(data: xr.Dataset) -> list[Claim]:
     last = float(rewarded.rewards[:, -BIN_SECONDS:].sum("second").mean())
     final = unrewarded.histogram.sel(moment="end")
     weak = final.isel(bin=0) / final.sum("bin")
-    peaks = {c: float(only(data, c).weight.max()) for c in NETWORKS if c != "rewarded"}
+    peaks = {c: only(data, c).weight.max("time") for c in NETWORKS if c != "rewarded"}
+    highest = {name: float(own.max()) for name, own in peaks.items()}
     return [
         Claim.judged(
             "0a",
             "Background firing is sparse",
+            origin="paper",
             paper="about 1 Hz",
             measured=f"{span(rewarded.early_rate)} Hz",
             criterion="0.9 to 1.2 Hz over the first 10 s",
-            met=((rewarded.early_rate >= 0.9) & (rewarded.early_rate <= 1.2)).all(),
+            checks=[between("rate", rewarded.early_rate, 0.9, 1.2)],
         ),
         Claim.judged(
             "0b",
             "Without reward the weights sink",
+            origin="paper",
             paper="most are below 0.1 mV",
             measured=f"{span(weak, '.1%')} are below 0.1 mV",
             criterion="over 85% after 1 h",
-            met=(weak > 0.85).all(),
+            checks=[above("weak share", weak, 0.85)],
         ),
         Claim.judged(
             "1a",
             "The chosen synapse reaches its cap within an hour",
+            origin="paper",
             paper="42 of 50 networks",
             measured=(
                 f"{count} of {NETWORKS['rewarded']}, after {span(arrived.arrival, '.0f')} s. "
-                f"Highest in controls: {listing(peaks)} mV"
+                f"Highest in controls: {listing(highest)} mV"
             ),
             criterion="at least 7 of 10; controls stay below 2 mV",
-            met=count >= 7 and max(peaks.values()) < 2,
+            checks=[
+                at_least("networks", count, 7),
+                *(below(f"peak, {name}", own, 2) for name, own in peaks.items()),
+            ],
         ),
         Claim.judged(
             "1b",
             "It takes a few dozen rewards",
+            origin="paper",
             paper="40 ± 8",
             measured=f"{needed.mean():.1f} ± {needed.std():.1f}",
             criterion="mean from 30 to 50",
-            met=30 <= needed.mean() <= 50,
+            checks=[between("rewards", needed.mean(), 30, 50)],
         ),
         Claim.judged(
             "1c",
             "Rewards become more frequent",
+            origin="paper",
             paper="threefold",
             measured=f"{first:.1f} in the first 600 s, {last:.1f} in the last",
             criterion="at least 1.8 times as many",
-            met=last >= 1.8 * first > 0,
+            checks=[at_least("ratio", last / first if first else np.nan, 1.8)],
         ),
         Claim.judged(
             "1d",
             "Only the chosen synapse gets there",
+            origin="paper",
             paper="no other reaches 4 mV",
             measured=(
                 f"Others above 3.9 mV: {span(arrived.others_at_arrival, '.0f')} when it arrives, "
                 f"{span(rewarded.others_at_end, '.0f')} after 1 h"
             ),
             criterion="at most 10 others when it arrives",
-            met=count and (arrived.others_at_arrival <= 10).all(),
+            checks=[at_most("others", arrived.others_at_arrival, 10)],
             contradicts_paper=bool(rewarded.others_at_end.any()),
         ),
     ]

@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from distal import tasks
 from distal.simulation import Simulation
 from distal.studies import style
+from distal.studies.checks import Check, above, at_least, below
 from distal.studies.distal_reward import conditions, cortex, responses
 from distal.studies.distal_reward.conditions import MILLIVOLTS, SECONDS, listing, only, span
 from distal.studies.experiment import Claim, Experiment, Progress
@@ -73,7 +74,9 @@ def run(seed: int, progress: Progress, trials: int = 18_000) -> xr.Dataset:
     )
 
 
-def _standing(values: xr.DataArray, reference: xr.DataArray, least: float) -> tuple[str, bool]:
+def _standing(
+    values: xr.DataArray, reference: xr.DataArray, least: float
+) -> tuple[str, list[Check]]:
     """How S1 compares with a reference, and with the best of the other sets."""
     own = values.sel(set="S1")
     standing = xr.Dataset({"ratio": own / reference, "lead": own / values[1:].max("set")})
@@ -82,8 +85,11 @@ def _standing(values: xr.DataArray, reference: xr.DataArray, least: float) -> tu
         f"ratio {span(rewarded.ratio)}; {span(rewarded.lead)} times the best other set. "
         f"Ratio in controls: {listing(controls)}"
     )
-    met = ((rewarded.ratio >= least) & (rewarded.lead > 1)).all() and max(controls.values()) < 1.3
-    return measured, bool(met)
+    return measured, [
+        at_least("ratio", rewarded.ratio, least),
+        above("lead", rewarded.lead, 1),
+        *(below(name, value, 1.3) for name, value in controls.items()),
+    ]
 
 
 def claims(data: xr.Dataset) -> list[Claim]:
@@ -95,23 +101,25 @@ def claims(data: xr.Dataset) -> list[Claim]:
         Claim.judged(
             "2a",
             "The synapses from the rewarded set grow most",
+            origin="paper",
             paper="about 2.4 mV against a mean of 1.1 mV",
             measured=(
                 f"{rewarded.set_weight[0]:.2f} against {rewarded.mean_weight:.2f} mV; {weights}"
             ),
             criterion="in each network, ratio at least 1.5 and first of 100; controls below 1.3",
-            met=strengthened,
+            checks=strengthened,
         ),
         Claim.judged(
             "2b",
             "The rewarded set evokes the largest response",
+            origin="paper",
             paper="visibly, within 1 h",
             measured=(
                 f"{rewarded.response[0]:.0f} against {rewarded.response[1:].mean():.0f} spikes; "
                 f"{spikes}"
             ),
             criterion="in each network, ratio at least 1.3 and first of 100; controls below 1.3",
-            met=stands_out,
+            checks=stands_out,
         ),
     ]
 

@@ -6,6 +6,7 @@ from matplotlib.figure import Figure
 
 from distal.equations import Synapse
 from distal.studies import style
+from distal.studies.checks import above, at_least, below, rising
 from distal.studies.distal_reward import conditions, cortex
 from distal.studies.distal_reward.conditions import MILLIVOLTS, SECONDS, listing, only
 from distal.studies.distal_reward.pairings import PairingTask
@@ -64,19 +65,25 @@ def claims(data: xr.Dataset) -> list[Claim]:
         Claim.judged(
             "5a",
             "Dopamine below its baseline punishes",
+            origin="added",
             paper="proposed, not simulated",
             measured=f"From 2 mV, the synapse ends at: {listing(final)} mV",
             criterion="mean of 5 networks at least 0.8 mV below no reward",
-            met=final["punished"] <= final["no reward"] - 0.8,
+            checks=[at_least("drop", final["no reward"] - final["punished"], 0.8)],
         ),
         Claim.judged(
             "5b",
             "If dopamine gates potentiation alone, its absence punishes",
+            origin="added",
             paper="proposed, not simulated",
             measured="From 1 mV, the mean weight ends at "
             + ", ".join(f"{w:.2f} mV for {w.level:g} µM" for w in by_level),
             criterion="rises with dopamine, from below 0.5 mV to above 1.5 mV",
-            met=(by_level.diff("level") > 0).all() and by_level[0] < 0.5 and by_level[-1] > 1.5,
+            checks=[
+                *rising("weight", by_level),
+                below("lowest level", by_level[0], 0.5),
+                above("highest level", by_level[-1], 1.5),
+            ],
         ),
     ]
 

@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from distal import tasks
 from distal.simulation import Simulation
 from distal.studies import style
+from distal.studies.checks import between
 from distal.studies.distal_reward import cortex
 from distal.studies.distal_reward.conditions import MILLIVOLTS, SECONDS
 from distal.studies.experiment import Claim, Experiment, Progress
@@ -73,16 +74,19 @@ def _reach(curve: xr.DataArray) -> float:
 
 def claims(data: xr.Dataset) -> list[Claim]:
     reach = np.array([_reach(curve) for curve in _advantage(data).mean("network")])
-    pairs = zip(reach, data.tau_c.values, strict=True)
+    pairs = list(zip(reach, data.tau_c.values, strict=True))
     return [
         Claim.judged(
             "6a",
-            "Ours: the trace's time constant sets how late a reward can come",
+            "The trace's time constant sets how late a reward can come",
+            origin="added",
             paper="not in the paper",
             measured="Learning falls to 1/e at "
             + ", ".join(f"{delay:.2f} s for a trace of {tau:g} s" for delay, tau in pairs),
             criterion="each within a factor of 1.5 of the time constant",
-            met=(abs(np.log(reach / data.tau_c.values)) < np.log(1.5)).all(),
+            checks=[
+                between(f"reach of {tau:g} s", delay, tau / 1.5, 1.5 * tau) for delay, tau in pairs
+            ],
         )
     ]
 

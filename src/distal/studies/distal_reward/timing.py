@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 
 from distal.simulation import Simulation
 from distal.studies import style
+from distal.studies.checks import above, below
 from distal.studies.distal_reward import conditions, cortex
 from distal.studies.distal_reward.conditions import MILLIVOLTS, listing, only
 from distal.studies.experiment import Claim, Experiment, Progress
@@ -77,21 +78,28 @@ def _by_lag(data: xr.Dataset, condition: str) -> Any:
 def claims(data: xr.Dataset) -> list[Claim]:
     final = conditions.means(data.weight[-1])
     del final["polychronous"]
-    scattered = max(final["scattered once"], final["scattered 5 times"])
     locked, shuffled = (_by_lag(data, name) for name in ("polychronous", "scattered once"))
     forward, backward, unlocked = locked.sel(lag=10), locked.sel(lag=0), shuffled.sel(lag=10)
     return [
         Claim.judged(
             "5c",
             "The order of synchronous volleys is reinforced, and a raised rate is not",
+            origin="added",
             paper="argued, not simulated",
             measured=f"From 1 mV, X to Y ends at: {listing(final)} mV",
             criterion="X before Y above 3 mV; both scattered cases below rewards alone",
-            met=final["X before Y"] > 3 and scattered < final["rewards alone"],
+            checks=[
+                above("X before Y", final["X before Y"], 3),
+                *(
+                    below(name, final[name] - final["rewards alone"], 0)
+                    for name in ("scattered once", "scattered 5 times")
+                ),
+            ],
         ),
         Claim.judged(
             "5d",
             "A polychronous pattern is reinforced too",
+            origin="added",
             paper="argued, not simulated",
             measured=(
                 f"Synapses whose target follows within 10 ms end at {forward:.2f} mV, and at "
@@ -99,7 +107,11 @@ def claims(data: xr.Dataset) -> list[Claim]:
                 f"{backward:.2f} mV"
             ),
             criterion="above 3 mV; the other two below the starting 1 mV",
-            met=forward > 3 and unlocked < 1 and backward < 1,
+            checks=[
+                above("forward", forward, 3),
+                below("unlocked", unlocked, 1),
+                below("backward", backward, 1),
+            ],
         ),
     ]
 

@@ -9,6 +9,7 @@ from distal.equations import Model
 from distal.network import Network
 from distal.simulation import Simulation
 from distal.studies import style
+from distal.studies.checks import above, between, rising
 from distal.studies.encoding.neuron import column, spike_times
 from distal.studies.encoding.scoring import SURROGATES, margins, mean, scored, told
 from distal.studies.experiment import Claim, Experiment, Progress
@@ -48,12 +49,17 @@ def claims(data: xr.Dataset) -> list[Claim]:
         Claim.judged(
             "17",
             "An integrate-and-fire neuron's intervals are predictable, the less so the longer",
-            paper="Sauer (1994): predictable",
+            origin="added",
+            paper="cited from Sauer (1994), not tested: predictable",
             measured=f"{', '.join(map(told, errors))} at theta = {THRESHOLDS}. "
             f"At 60: IAAFT {told(mean(runs.iaaft))}, smallest margin {told(margin)}",
             criterion=f"rises with theta; at 60, 0.73 to 0.82, and each run 0.15 below all "
             f"{SURROGATES} IAAFT surrogates",
-            met=(np.diff(errors) > 0).all() and 0.73 <= mean(runs.npe) <= 0.82 and margin > 0.15,
+            checks=[
+                *rising("error", errors),
+                between("error at 60", mean(runs.npe), 0.73, 0.82),
+                above("margin", margins(runs), 0.15),
+            ],
         )
     ]
 

@@ -6,6 +6,7 @@ from matplotlib.figure import Figure
 
 from distal.analysis import chance_level, prediction_error
 from distal.studies import style
+from distal.studies.checks import between, near
 from distal.studies.experiment import Claim, Experiment, Progress
 
 DIGITS = (3, 1, 4, 1, 5, 9, 2, 6, 5, 3, 5, 8, 9, 7, 9, 3, 2, 3, 8, 4)
@@ -32,18 +33,20 @@ def claims(data: xr.Dataset) -> list[Claim]:
         Claim.judged(
             "15",
             "Independent intervals score at chance, which is above 1",
+            origin="added",
             paper="not tested",
             measured=f"{independent:.3f}; chance is {chance_level(ONE_PERCENT):.3f}",
             criterion="1.01 to 1.04",
-            met=1.01 <= independent <= 1.04,
+            checks=[between("error", independent, 1.01, 1.04)],
         ),
         Claim.judged(
             "16",
             "Ties and the Theiler window are handled as defined",
+            origin="added",
             paper="not given",
             measured=f"{digits:.13f} on the first 20 digits of pi",
             criterion=f"within 1e-12 of {DIGITS_ERROR:.13f}",
-            met=abs(digits - DIGITS_ERROR) <= 1e-12,
+            checks=[near("error", digits, DIGITS_ERROR, 1e-12)],
         ),
     ]
 

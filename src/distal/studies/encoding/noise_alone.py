@@ -6,6 +6,7 @@ from matplotlib.figure import Figure
 
 from distal.simulation import Record
 from distal.studies import style
+from distal.studies.checks import between
 from distal.studies.encoding.neuron import drive, driven, noise_label, ramp_up
 from distal.studies.experiment import Claim, Experiment, Progress
 from distal.units import ms, second
@@ -42,13 +43,14 @@ def claims(data: xr.Dataset) -> list[Claim]:
         Claim.judged(
             "7",
             "Noise alone fires the neuron, and more noise fires it more",
+            origin="paper",
             paper="fires at D = 0.5 and 1",
             measured="; ".join(
                 f"{float(mean):.1f} spikes at {noise_label(mean.D, mean.sigma)}"
                 for mean in (weak, strong)
             ),
             criterion=f"15 to 40, and 355 to 430, in {SECONDS} s",
-            met=15 <= weak <= 40 and 355 <= strong <= 430,
+            checks=[between("D = 0.5", weak, 15, 40), between("D = 1", strong, 355, 430)],
         )
     ]
 

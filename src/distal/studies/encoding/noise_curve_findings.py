@@ -6,6 +6,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from distal.studies import style
+from distal.studies.checks import above, at_least, at_most, between
 from distal.studies.encoding.neuron import PRESETS, noise_label
 from distal.studies.encoding.scoring import SURROGATES, margins, mean, told
 from distal.studies.experiment import Claim
@@ -31,10 +32,11 @@ def claims(data: xr.Dataset) -> list[Claim]:
     silence = Claim.judged(
         "8",
         "Without noise the signal cannot fire the neuron",
+        origin="paper",
         paper="no spikes",
         measured=f"{int(noiseless.sum())} spikes in {noiseless.size} runs",
         criterion="none in 100 s, for either preset",
-        met=noiseless.sum() == 0,
+        checks=[at_most("spikes", noiseless, 0)],
     )
     return [
         silence,
@@ -55,18 +57,28 @@ def _paper_dip(curve: xr.Dataset) -> list[Claim]:
         Claim.judged(
             "9",
             "Weak noise gives spikes, but no predictability ('paper')",
+            origin="paper",
             paper="error near 1 up to D = 1",
             measured=f"{start}. {rate:.2f} Hz at D = 0.5",
             criterion="both 0.96 to 1.02; 3.7 to 4.4 Hz",
-            met=0.96 <= weakest <= 1.02 and 0.96 <= weak <= 1.02 and 3.7 <= rate <= 4.4,
+            checks=[
+                between("D = 0.5", weakest, 0.96, 1.02),
+                between("D = 1", weak, 0.96, 1.02),
+                between("rate", rate, 3.7, 4.4),
+            ],
         ),
         Claim.judged(
             "10",
             "The error dips at moderate noise, then recovers ('paper')",
+            origin="paper",
             paper="a dip; no numbers",
             measured=dip,
             criterion="0.88 to 0.95 at D = 4, and at least 0.04 below both others",
-            met=0.88 <= best <= 0.95 and best + 0.04 <= weak and best + 0.04 <= strong,
+            checks=[
+                between("D = 4", best, 0.88, 0.95),
+                at_least("below D = 1", weak - best, 0.04),
+                at_least("below D = 100", strong - best, 0.04),
+            ],
         ),
     ]
 
@@ -77,13 +89,16 @@ def _deep_dip(curve: xr.Dataset) -> Claim:
     return Claim.judged(
         "11",
         "The error dips at moderate noise, then recovers ('deep')",
-        paper="a dip; no numbers",
+        origin="added",
+        paper="a dip, but at stronger noise; this second setting is ours",
         measured=f"{dip}. {rate:.2f} Hz at D = 0.01",
         criterion="0.83 to 0.90; 0.65 to 0.76; 0.92 to 0.99. 3.7 to 4.2 Hz",
-        met=0.83 <= low <= 0.90
-        and 0.65 <= middle <= 0.76
-        and 0.92 <= high <= 0.99
-        and 3.7 <= rate <= 4.2,
+        checks=[
+            between("D = 0.001", low, 0.83, 0.90),
+            between("D = 0.04", middle, 0.65, 0.76),
+            between("D = 1", high, 0.92, 0.99),
+            between("rate", rate, 3.7, 4.2),
+        ],
     )
 
 
@@ -93,10 +108,11 @@ def _no_signal(curve: xr.Dataset) -> Claim:
     return Claim.judged(
         "12",
         "Without the signal, the error is at chance ('paper')",
+        origin="added",
         paper="not tested",
         measured=f"{words} and {mean(runs.rate):.1f} Hz; chance is {told(mean(runs.chance))}",
         criterion="1.01 to 1.045",
-        met=1.01 <= error <= 1.045,
+        checks=[between("error", error, 1.01, 1.045)],
     )
 
 
@@ -107,11 +123,12 @@ def _below_surrogates(id: str, data: xr.Dataset, preset: str, least: float) -> C
     return Claim.judged(
         id,
         f"Linear correlations do not explain the dip ('{preset}')",
+        origin="added",
         paper="not tested",
         measured=f"{_errors(curve, BEST[preset])[1]}; shuffled {told(mean(runs.shuffled))}, IAAFT "
         f"{told(mean(runs.iaaft))}; smallest margin {told(margin)}",
         criterion=f"each run {f'{least} ' if least else ''}below all {SURROGATES} IAAFT surrogates",
-        met=margin > least,
+        checks=[above("margin", margins(runs), least)],
     )
 
 
@@ -127,11 +144,12 @@ def _below_random_signal(data: xr.Dataset) -> Claim:
     return Claim.judged(
         "control",
         "The Lorenz signal is more predictable than a random one with its spectrum",
+        origin="added",
         paper="not tested",
         measured="; ".join(words),
         criterion="the Lorenz signal is lower by 0.04 ('paper') and 0.15 ('deep'), at the noise "
         "levels of claims 13 and 14",
-        met=gaps["paper"] >= 0.04 and gaps["deep"] >= 0.15,
+        checks=[at_least("paper", gaps["paper"], 0.04), at_least("deep", gaps["deep"], 0.15)],
     )
 
 

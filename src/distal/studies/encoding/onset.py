@@ -7,6 +7,7 @@ from matplotlib.figure import Figure
 from distal import analysis, models
 from distal.simulation import Record
 from distal.studies import style
+from distal.studies.checks import at_most, between, holds, near
 from distal.studies.encoding.neuron import DENSITY, column, quiet, spike_times
 from distal.studies.experiment import Claim, Experiment, Progress
 from distal.units import ms, mV, second
@@ -68,37 +69,45 @@ def claims(data: xr.Dataset) -> list[Claim]:
         Claim.judged(
             "1",
             "The neuron rests near -65 mV",
+            origin="added",
             paper="not given",
             measured=", ".join(f"{name} = {value:.6f}" for name, value in rest.items()),
             criterion=f"within 1e-5 of {', '.join(map(str, REST.values()))}",
-            met=all(abs(rest[name] - REST[name]) <= 1e-5 for name in REST),
+            checks=[near(name, rest[name], REST[name], 1e-5) for name in REST],
         ),
         Claim.judged(
             "2",
             "Repetitive firing begins at about 6.2 µA/cm²",
-            paper="about 6.2",
+            origin="added",
+            paper="stated, not tested: about 6.2",
             measured=f"firing lasts from {onset:.2f} on, in steps of 0.01. In 1 s: {at_paper} "
             f"spikes at 6.2, {below} at 6.25, {above} at 6.35",
             criterion="at most 6 spikes at 6.25; 52 to 54 at 6.35",
-            met=below <= 6 and 52 <= above <= 54,
+            checks=[at_most("spikes at 6.25", below, 6), between("spikes at 6.35", above, 52, 54)],
             contradicts_paper=onset > 6.25,
         ),
         Claim.judged(
             "3",
             "Rest turns unstable at a Hopf point",
+            origin="added",
             paper="not given",
             measured=f"{hopf:.4f} µA/cm²",
             criterion="within 0.005 of 9.8093",
-            met=abs(hopf - 9.8093) <= 0.005,
+            checks=[near("current", hopf, 9.8093, 0.005)],
         ),
         Claim.judged(
             "5",
             "A step to 10 µA/cm² fires the spikes of an accurate solution",
+            origin="added",
             paper="not given",
             measured=f"{count} spikes in 200 ms, the first at {first:.2f} and the last at "
             f"{last:.2f} ms",
             criterion="14 spikes; within 0.02 ms of 1.90305 and 192.71327, plus one time step",
-            met=count == 14 and abs(first - 1.90305) <= 0.03 and abs(last - 192.71327) <= 0.03,
+            checks=[
+                holds("14 spikes", count == 14),
+                near("first", first, 1.90305, 0.03),
+                near("last", last, 192.71327, 0.03),
+            ],
         ),
     ]
 

@@ -5,6 +5,7 @@ import xarray as xr
 from matplotlib.figure import Figure
 
 from distal.studies import style
+from distal.studies.checks import at_least, near
 from distal.studies.encoding.neuron import DENSITY, quiet
 from distal.studies.experiment import Claim, Experiment, Progress
 from distal.units import ms, mV, second
@@ -46,12 +47,15 @@ def claims(data: xr.Dataset) -> list[Claim]:
         Claim.judged(
             "4",
             "Below threshold, the voltage rings and dies away",
-            paper="damped oscillation; no numbers",
+            origin="added",
+            paper="stated, not tested: a damped oscillation",
             measured=measured,
             criterion="from the second peak on, each within 0.1 ms of 12.08 and 0.01 of 0.307",
-            met=len(periods) > 1
-            and (abs(periods - 12.08) <= 0.1).all()
-            and (abs(ratios - 0.307) <= 0.01).all(),
+            checks=[
+                at_least("periods", len(periods), 2),
+                near("period", periods, 12.08, 0.1),
+                near("ratio", ratios, 0.307, 0.01),
+            ],
         )
     ]
 

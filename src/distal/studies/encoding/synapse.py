@@ -8,6 +8,7 @@ from distal import models
 from distal.network import Network, OneToOne
 from distal.simulation import Record, Simulation
 from distal.studies import style
+from distal.studies.checks import holds
 from distal.studies.encoding.neuron import column
 from distal.studies.experiment import Claim, Experiment, Progress
 from distal.units import cm2, mS, ms
@@ -47,10 +48,11 @@ def claims(data: xr.Dataset) -> list[Claim]:
         Claim.judged(
             "6",
             "One alpha input fires the neuron only above a threshold",
+            origin="added",
             paper="not given",
             measured=f"fires from {least:.4f} mS/cm² on; {weak} spikes at 0.042, {strong} at 0.046",
             criterion="silent at 0.042; fires at 0.046",
-            met=weak == 0 and strong > 0,
+            checks=[holds("silent", weak == 0), holds("fires", strong > 0)],
         )
     ]
 
