@@ -31,6 +31,10 @@ def test_one_missing_or_stray_value_fails_the_claim(values):
     assert claim(good, between("x", values, 0, 1), contradicts_paper=True).verdict == "failed"
 
 
+def test_a_claim_that_checks_nothing_fails():
+    assert claim().verdict == "failed"
+
+
 @pytest.mark.parametrize("networks", [1, 5])
 def test_the_estimated_chance_of_failing_matches_the_count(networks):
     seeds = np.random.default_rng(1).normal(size=(20_000, networks))

@@ -47,7 +47,7 @@ class Claim:
     ) -> "Claim":
         """A claim "differs" when our criterion is met and what it describes is not the paper's."""
         verdict: Verdict = "differs" if contradicts_paper else "reproduced"
-        if not all(check.met for check in checks):
+        if not checks or not all(check.met for check in checks):
             verdict = "failed"
         return Claim(id, claim, paper, measured, criterion, verdict, origin, tuple(checks))
 

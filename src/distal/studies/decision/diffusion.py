@@ -17,7 +17,7 @@ from distal.tasks import TwoChoice
 from distal.units import ms, nA, second
 
 WALK = analysis.DriftDiffusion(drift=0.5, noise=1, bound=1)
-WALKS, RECORDED, TRIALS = 20_000, 30, 8000
+WALKS, RECORDED, TRIALS = 40_000, 30, 8000
 CURRENTS, BOUND = (0.021, 0.019), 0.3
 _DEADLINE = 20 * second
 

@@ -13,7 +13,7 @@ from distal.tasks import TwoChoice
 from distal.tasks.two_choice import COUPLING
 from distal.units import nA
 
-COHERENCES, TRIALS = np.array([0, 3.2, 6.4, 12.8, 25.6, 51.2]), 1000
+COHERENCES, TRIALS = np.array([0, 3.2, 6.4, 12.8, 25.6, 51.2]), 2000
 EXPECTED_MS = np.array([632, 623, 582, 490, 364, 256])
 """Mean decision times from a separate simulation of this model."""
 # Means over the 6149 trials of Roitman and Shadlen (2002), J Neurosci 22(21):9475.

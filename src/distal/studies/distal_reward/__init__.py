@@ -21,9 +21,7 @@ STUDY = Study(
         "In a network of 1000 noisy neurons, nearly simultaneous spikes mark a synapse for about a "
         "second, and dopamine that arrives in that time turns the mark into a change of weight. "
         "The learning gain is that of the author's program, ten times what the paper's equations "
-        "imply. Excitatory weights start at 0.1 mV, as the paper's figures suggest. Sections and "
-        "claims marked as ours go beyond the paper: for them, reproduced means only that our "
-        "criterion is met."
+        "imply. Excitatory weights start at 0.1 mV, as the paper's figures suggest."
     ),
     experiments=(
         one_synapse.EXPERIMENT,

@@ -90,7 +90,7 @@ def _probes(sim: Simulation) -> dict[str, Any]:
         probe, cues, readout=VTAP, trials=40, interval=4 * second, gap=750 * ms, window=500 * ms
     )
     surprise = tasks.cue_sequence(
-        probe, {"US": CUES["US"]}, readout=VTAP, trials=10, interval=4 * second
+        probe, {"US": CUES["US"]}, readout=VTAP, trials=40, interval=4 * second
     )
     counts = {"baseline": omission.baseline, "omitted": omission.omitted, "surprise": surprise.US}
     shape = len(sim.replicas), -1

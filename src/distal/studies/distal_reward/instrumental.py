@@ -14,11 +14,15 @@ from distal.studies.experiment import Claim, Experiment, Progress
 from distal.units import mV, second, uM
 
 UNCHANGED = "paper's rule"
-NETWORKS = {"rewarded": 6, "yoked": 4, "no reward": 1, "no trace": 1, UNCHANGED: 2}
+# Yoked weights wander, so one such network's index scatters three times as far as an idle one's.
+NETWORKS = {"rewarded": 6, "yoked": 7, "no reward": 1, "no trace": 2, UNCHANGED: 2}
 GROUPS = cortex.groups(50, "S", "A", "B")
 # With the other experiments' values both pathways saturate, and the answer cannot reverse.
-# Stronger depression holds the weights in mid-range, and a higher gain moves them sooner.
-GAIN, A_MINUS = 40.0, 3.5
+# A weaker stimulus and stronger depression hold the weights in mid-range, and a higher gain moves
+# them sooner.
+GAIN, A_MINUS, STIMULUS = 20.0, 2.0, 20.0
+DELAYS = 0.25 * second, 1 * second
+"""A reward that came at once would need no trace. The shortest is five times the control's."""
 BLOCKS, WINDOW = 20, 50
 """Weights are read this often in a phase; answers are compared over this many trials."""
 
@@ -29,7 +33,7 @@ def run(
     trials: int = 400,
     gain: float = GAIN,
     a_minus: float = A_MINUS,
-    stimulus: float = 40.0,
+    stimulus: float = STIMULUS,
 ) -> xr.Dataset:
     """`trials` is for each phase, `gain` is in mV / (uM s), and `stimulus` in mV."""
     sim, condition = conditions.side_by_side(cortex.network(), NETWORKS, seed)
@@ -53,6 +57,7 @@ def run(
                 target=target,
                 reward=cortex.reward(condition != "no reward"),
                 trials=size,
+                delay=DELAYS,
                 yoked=condition == "yoked",
                 progress=conditions.part(progress, phase * BLOCKS + block, 2 * BLOCKS),
             )

@@ -16,7 +16,9 @@ from distal.studies.distal_reward.pairings import PairingTask
 from distal.studies.experiment import Claim, Experiment, Progress
 from distal.units import ms, mV
 
-NETWORKS = {"rewarded": 10, "yoked": 3, "no reward": 3, "no trace": 3}
+# The count of rewards in 600 s is small, and so needs many networks. Without reward or trace the
+# weight stays ten times below its limit, which one network shows.
+NETWORKS = {"rewarded": 15, "yoked": 3, "no reward": 1, "no trace": 1}
 CHECK_SECONDS, BIN_SECONDS, CLOSE_UP_SECONDS = 5, 600, (4, 3)
 CAP, NEAR_CAP = 3.99, 3.9
 YOKED_REWARDS = 100
@@ -90,7 +92,7 @@ def _close_up(sim: Simulation, task: PairingTask) -> dict[str, Any]:
 def claims(data: xr.Dataset) -> list[Claim]:
     rewarded, unrewarded = only(data, "rewarded"), only(data, "no reward")
     arrived = rewarded.isel(replica=rewarded.arrival.notnull())
-    count = arrived.sizes["replica"]
+    count, total = arrived.sizes["replica"], rewarded.sizes["replica"]
     needed = arrived.rewards.where(arrived.second < arrived.arrival).sum("second").to_series()
     first = float(rewarded.rewards[:, :BIN_SECONDS].sum("second").mean())
     last = float(rewarded.rewards[:, -BIN_SECONDS:].sum("second").mean())
@@ -123,12 +125,12 @@ def claims(data: xr.Dataset) -> list[Claim]:
             origin="paper",
             paper="42 of 50 networks",
             measured=(
-                f"{count} of {NETWORKS['rewarded']}, after {span(arrived.arrival, '.0f')} s. "
+                f"{count} of {total}, after {span(arrived.arrival, '.0f')} s. "
                 f"Highest in controls: {listing(highest)} mV"
             ),
-            criterion="at least 7 of 10; controls stay below 2 mV",
+            criterion="at least 70% of the networks; controls stay below 2 mV",
             checks=[
-                at_least("networks", count, 7),
+                at_least("share of networks", count / total, 0.7),
                 *(below(f"peak, {name}", own, 2) for name, own in peaks.items()),
             ],
         ),
@@ -216,9 +218,9 @@ EXPERIMENT = Experiment(
     title="Reinforcing one synapse (experiment 1)",
     method=(
         "One synapse between two excitatory cells starts at 0 mV. Whenever its target fires 1 to "
-        "10 ms after its source, a reward follows 1 to 3 s later. Ten networks run for an hour. "
-        "Three of them run again under each control: 100 rewards at random times (yoked), no "
-        "reward, and an eligibility that lasts 50 ms in place of 1 s (no trace)."
+        "10 ms after its source, a reward follows 1 to 3 s later. Fifteen networks run for an "
+        "hour. Three of them run again with 100 rewards at random times (yoked), one with no "
+        "reward, and one with an eligibility that lasts 50 ms in place of 1 s (no trace)."
     ),
     caption=(
         "Above: the first reward in the first network. Below: each line on the left is one "

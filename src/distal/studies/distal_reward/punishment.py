@@ -14,7 +14,9 @@ from distal.studies.experiment import Claim, Experiment, Progress
 from distal.units import mV, second, uM
 
 FACTORS = {"punished": -1, "no reward": 0, "rewarded": 1}
-NETWORKS, LEVEL_NETWORKS = 5, 3
+NETWORKS, LEVEL_NETWORKS = {"punished": 6, "no reward": 3, "rewarded": 2}, 3
+DURATION = 1800
+"""In seconds. It takes about 20 pairings to lose 2 mV, and half as long often brings too few."""
 LEVELS = (0.0, 0.015, 0.03, 0.06)
 """Constant dopamine, in uM."""
 
@@ -27,9 +29,8 @@ def potentiation_gated_rule() -> Synapse:
     )
 
 
-def run(seed: int, progress: Progress, seconds: int = 900) -> xr.Dataset:
-    networks = dict.fromkeys(FACTORS, NETWORKS)
-    sim, condition = conditions.side_by_side(cortex.network(), networks, seed)
+def run(seed: int, progress: Progress, seconds: int = DURATION) -> xr.Dataset:
+    sim, condition = conditions.side_by_side(cortex.network(), NETWORKS, seed)
     task = PairingTask(sim, 2 * mV, [FACTORS[name] for name in condition], seconds)
     weight = [task.weight()]
     for now in range(seconds):
@@ -68,7 +69,7 @@ def claims(data: xr.Dataset) -> list[Claim]:
             origin="added",
             paper="proposed, not simulated",
             measured=f"From 2 mV, the synapse ends at: {listing(final)} mV",
-            criterion="mean of 5 networks at least 0.8 mV below no reward",
+            criterion="mean at least 0.8 mV below no reward",
             checks=[at_least("drop", final["no reward"] - final["punished"], 0.8)],
         ),
         Claim.judged(
@@ -108,9 +109,9 @@ EXPERIMENT = Experiment(
     name="punishment",
     title="Two kinds of punishment (Discussion)",
     method=(
-        "First, experiment 1 runs for 900 s with the chosen synapse starting at 2 mV, and each "
-        "pairing earns -0.5, 0 or +0.5 µM. Second, depression bypasses the trace and dopamine, "
-        "all weights start at 1 mV, and dopamine is held constant for 100 s."
+        f"First, experiment 1 runs for {DURATION} s with the chosen synapse starting at 2 mV, and "
+        "each pairing earns -0.5, 0 or +0.5 µM. Second, depression bypasses the trace and "
+        "dopamine, all weights start at 1 mV, and dopamine is held constant for 100 s."
     ),
     caption="Each line is one network. At the highest level the weights run away, and then swing.",
     run=run,
