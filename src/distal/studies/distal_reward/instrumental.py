@@ -7,17 +7,22 @@ from matplotlib.figure import Figure
 
 from distal import tasks
 from distal.studies import style
+from distal.studies.checks import above, at_least, below
 from distal.studies.distal_reward import conditions, cortex, responses
 from distal.studies.distal_reward.conditions import MILLIVOLTS, listing, only, span
 from distal.studies.experiment import Claim, Experiment, Progress
 from distal.units import mV, second, uM
 
 UNCHANGED = "paper's rule"
-NETWORKS = {"rewarded": 6, "yoked": 4, "no reward": 1, "no trace": 1, UNCHANGED: 2}
+# Yoked weights wander, so one such network's index scatters three times as far as an idle one's.
+NETWORKS = {"rewarded": 6, "yoked": 7, "no reward": 1, "no trace": 2, UNCHANGED: 2}
 GROUPS = cortex.groups(50, "S", "A", "B")
 # With the other experiments' values both pathways saturate, and the answer cannot reverse.
-# Stronger depression holds the weights in mid-range, and a higher gain moves them sooner.
-GAIN, A_MINUS = 40.0, 3.5
+# A weaker stimulus and stronger depression hold the weights in mid-range, and a higher gain moves
+# them sooner.
+GAIN, A_MINUS, STIMULUS = 20.0, 2.0, 20.0
+DELAYS = 0.25 * second, 1 * second
+"""A reward that came at once would need no trace. The shortest is five times the control's."""
 BLOCKS, WINDOW = 20, 50
 """Weights are read this often in a phase; answers are compared over this many trials."""
 
@@ -28,7 +33,7 @@ def run(
     trials: int = 400,
     gain: float = GAIN,
     a_minus: float = A_MINUS,
-    stimulus: float = 40.0,
+    stimulus: float = STIMULUS,
 ) -> xr.Dataset:
     """`trials` is for each phase, `gain` is in mV / (uM s), and `stimulus` in mV."""
     sim, condition = conditions.side_by_side(cortex.network(), NETWORKS, seed)
@@ -52,6 +57,7 @@ def run(
                 target=target,
                 reward=cortex.reward(condition != "no reward"),
                 trials=size,
+                delay=DELAYS,
                 yoked=condition == "yoked",
                 progress=conditions.part(progress, phase * BLOCKS + block, 2 * BLOCKS),
             )
@@ -97,13 +103,14 @@ def _learning(data: xr.Dataset) -> Claim:
     return Claim.judged(
         "3a",
         "The rewarded answer is learned",
+        origin="paper",
         paper="close to 80% inside 100 trials; a plateau of about 70%",
         measured=(
             f"{early:.0%} in trials 51 to 100, and {plateau:.0%} in the phase's second half. "
             f"Others there: {listing(conditions.controls(late), '.0%')}"
         ),
         criterion="mean of at least 55% in trials 201 to 400; differs if below 75% in 51 to 100",
-        met=plateau >= 0.55,
+        checks=[at_least("plateau", plateau, 0.55)],
         contradicts_paper=not early >= 0.75,
     )
 
@@ -120,6 +127,7 @@ def _reversal(data: xr.Dataset) -> Claim:
     return Claim.judged(
         "3b",
         "The answer reverses with the reward",
+        origin="paper",
         paper="inside 50 trials",
         measured=(
             f"B has led the last {WINDOW} trials after a median of {np.median(first):.0f} trials "
@@ -131,7 +139,10 @@ def _reversal(data: xr.Dataset) -> Claim:
             "mean index at least 0.35, and controls below 0.2; differs if the median is over 50, "
             "or if the paper's rule falls short"
         ),
-        met=mean >= 0.35 and max(controls.values()) < 0.2,
+        checks=[
+            at_least("index", mean, 0.35),
+            *(below(name, value, 0.2) for name, value in controls.items()),
+        ],
         contradicts_paper=bool(np.median(first) > WINDOW or unchanged < 0.35),
     )
 
@@ -143,13 +154,18 @@ def claims(data: xr.Dataset) -> list[Claim]:
     pathways = Claim.judged(
         "3c",
         "Both pathways grow, the rewarded one more",
+        origin="paper",
         paper="input from S to an A and a B cell: about 10 and 8 mV, later 7 and 9",
         measured=(
             f"{a_first:.1f} and {b_first:.1f} mV, later {a_last:.1f} and {b_last:.1f}. "
             f"No reward: {idle:.2f} mV"
         ),
         criterion="means above 2 mV, that swap order",
-        met=ends.min() > 2 and a_first > b_first and b_last > a_last,
+        checks=[
+            above("weakest pathway", ends.min(), 2),
+            above("lead of A", a_first - b_first, 0),
+            above("lead of B", b_last - a_last, 0),
+        ],
     )
     return [_learning(data), _reversal(data), pathways]
 

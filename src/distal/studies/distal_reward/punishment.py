@@ -6,6 +6,7 @@ from matplotlib.figure import Figure
 
 from distal.equations import Synapse
 from distal.studies import style
+from distal.studies.checks import above, at_least, below, rising
 from distal.studies.distal_reward import conditions, cortex
 from distal.studies.distal_reward.conditions import MILLIVOLTS, SECONDS, listing, only
 from distal.studies.distal_reward.pairings import PairingTask
@@ -13,7 +14,9 @@ from distal.studies.experiment import Claim, Experiment, Progress
 from distal.units import mV, second, uM
 
 FACTORS = {"punished": -1, "no reward": 0, "rewarded": 1}
-NETWORKS, LEVEL_NETWORKS = 5, 3
+NETWORKS, LEVEL_NETWORKS = {"punished": 6, "no reward": 3, "rewarded": 2}, 3
+DURATION = 1800
+"""In seconds. It takes about 20 pairings to lose 2 mV, and half as long often brings too few."""
 LEVELS = (0.0, 0.015, 0.03, 0.06)
 """Constant dopamine, in uM."""
 
@@ -26,9 +29,8 @@ def potentiation_gated_rule() -> Synapse:
     )
 
 
-def run(seed: int, progress: Progress, seconds: int = 900) -> xr.Dataset:
-    networks = dict.fromkeys(FACTORS, NETWORKS)
-    sim, condition = conditions.side_by_side(cortex.network(), networks, seed)
+def run(seed: int, progress: Progress, seconds: int = DURATION) -> xr.Dataset:
+    sim, condition = conditions.side_by_side(cortex.network(), NETWORKS, seed)
     task = PairingTask(sim, 2 * mV, [FACTORS[name] for name in condition], seconds)
     weight = [task.weight()]
     for now in range(seconds):
@@ -64,19 +66,25 @@ def claims(data: xr.Dataset) -> list[Claim]:
         Claim.judged(
             "5a",
             "Dopamine below its baseline punishes",
+            origin="added",
             paper="proposed, not simulated",
             measured=f"From 2 mV, the synapse ends at: {listing(final)} mV",
-            criterion="mean of 5 networks at least 0.8 mV below no reward",
-            met=final["punished"] <= final["no reward"] - 0.8,
+            criterion="mean at least 0.8 mV below no reward",
+            checks=[at_least("drop", final["no reward"] - final["punished"], 0.8)],
         ),
         Claim.judged(
             "5b",
             "If dopamine gates potentiation alone, its absence punishes",
+            origin="added",
             paper="proposed, not simulated",
             measured="From 1 mV, the mean weight ends at "
             + ", ".join(f"{w:.2f} mV for {w.level:g} µM" for w in by_level),
             criterion="rises with dopamine, from below 0.5 mV to above 1.5 mV",
-            met=(by_level.diff("level") > 0).all() and by_level[0] < 0.5 and by_level[-1] > 1.5,
+            checks=[
+                *rising("weight", by_level),
+                below("lowest level", by_level[0], 0.5),
+                above("highest level", by_level[-1], 1.5),
+            ],
         ),
     ]
 
@@ -101,9 +109,9 @@ EXPERIMENT = Experiment(
     name="punishment",
     title="Two kinds of punishment (Discussion)",
     method=(
-        "First, experiment 1 runs for 900 s with the chosen synapse starting at 2 mV, and each "
-        "pairing earns -0.5, 0 or +0.5 µM. Second, depression bypasses the trace and dopamine, "
-        "all weights start at 1 mV, and dopamine is held constant for 100 s."
+        f"First, experiment 1 runs for {DURATION} s with the chosen synapse starting at 2 mV, and "
+        "each pairing earns -0.5, 0 or +0.5 µM. Second, depression bypasses the trace and "
+        "dopamine, all weights start at 1 mV, and dopamine is held constant for 100 s."
     ),
     caption="Each line is one network. At the highest level the weights run away, and then swing.",
     run=run,
