@@ -13,9 +13,7 @@ from pathlib import Path
 HERE = Path(__file__).parent
 # x86-64-v3 is the level that ends at AVX2 and FMA, in both LLVM and g++.
 AVX2 = {
-    "NUMBA_CPU_NAME": "x86-64-v3",
-    # Without this, Numba adds the host's features to those of the named processor.
-    "NUMBA_CPU_FEATURES": "+avx,+avx2,+fma,+bmi,+bmi2,+f16c,+lzcnt,+movbe",
+    "DISTAL_CPU": "x86-64-v3",
     "PEER_MARCH": "x86-64-v3",
     "XLA_FLAGS": "--xla_cpu_max_isa=AVX2",
     "NPY_DISABLE_CPU_FEATURES": "X86_V4 AVX512_ICL AVX512_SPR",

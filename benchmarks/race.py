@@ -75,7 +75,7 @@ def _is_close(runs: Runs, peer: str, measure: str) -> bool:
 
 def seconds(records: list[dict], measure: str = "run") -> float:
     if measure == "run":
-        # A process that has just compiled can stop mid-run to collect the compiler's garbage.
+        # A process that has just compiled can stop mid-run to collect its compiler's garbage.
         warm = [record for record in records if record.get("cache") == "warm"]
         return median(record["run_s"] for record in warm or records)
     return median(r["process_s"] for r in records if r["cache"] in (measure, "uncached"))

@@ -29,15 +29,18 @@ TARGETS = {
     "float32": (">= 3", ">= 5"),
     "closed_loop": (">= 6", ">= 10"),
     "threads": (">= 1.8", ">= 2"),
-    "cold": ("> 1", ">= 2"),
-    "warm": (">= 2.5", ">= 4"),
+    "avx2": (">= 2.9", ">= 4"),
+    "cold": (">= 3", ">= 5"),
+    "cold beside warm": (">= 1", ">= 2"),
+    "warm": (">= 1.7", ">= 3"),
+    "projections": ("<= 0.9", ""),
     "calls": (">= 0.5", "> 1"),
     "help": ("> 1", ""),
     "static": ("<= 16", "<= 8"),
     "dopamine-gated": ("<= 48", "<= 32"),
 }
 # The sections that share one race in float64, and what each takes from it.
-MEASURES = {"float64": ["run"], "cold": ["cold"], "warm": ["cold", "warm"]}
+MEASURES = {"float64": ["run"], "cold": ["cold", "warm"], "warm": ["warm"]}
 
 
 class Bench:
@@ -52,6 +55,7 @@ class Bench:
     def float64(self) -> Iterator[Row]:
         for workload in self.workloads:
             target = workload if workload == "closed_loop" else "float64"
+            target = "avx2" if self.launcher.avx2 else target
             yield self._raced(f"{workload}, float64", workload, "float64", "run", target)
 
     def float32(self) -> Iterator[Row]:
@@ -75,22 +79,25 @@ class Bench:
     def cold(self) -> Iterator[Row]:
         for workload in self.workloads:
             title = f"{workload}, whole process, empty cache"
-            yield self._raced(title, workload, "float64", "cold", "cold")
+            both = self._raced(title, workload, "float64", "cold", "cold")
+            yield both
+            title += ", beside the peer's warm one"
+            warm = self._raced(title, workload, "float64", "warm", "cold beside warm")
+            yield replace(warm, ours=both.ours)
 
     def warm(self) -> Iterator[Row]:
-        """The target is against the peers' processes of the cold rows, which include their builds.
-
-        Beside peers that reuse their builds, it would take less time than importing our libraries.
-        """
         for workload in self.workloads:
             title = f"{workload}, whole process, warm cache"
-            both = self._raced(f"{title}, the peer's too", workload, "float64", "warm", "warm")
-            cold = self._raced(title, workload, "float64", "cold", "warm")
-            yield replace(cold, ours=both.ours)
-            yield replace(both, must="", aim="")
-        command = [our_python(), "-c", "import numba, pint, sympy; pint.Quantity(1, 'ms')"]
+            yield self._raced(title, workload, "float64", "warm", "warm")
+        command = [our_python(), "-c", "import llvmlite.binding, pint, sympy"]
         times = [self.launcher.timed(command, self.scratch)[1] for _ in range(5 * len(self.rounds))]
-        yield Row("a process that only loads Numba, Pint and SymPy", "s", median(times))
+        yield Row("a process that only loads LLVM, Pint and SymPy", "s", median(times))
+
+    def projections(self) -> Iterator[Row]:
+        command = [our_python(), HERE / "projections.py"]
+        runs = [self.launcher.record(command, self.scratch / f"empty-{k}") for k in self.rounds]
+        self.records["projections"] = {"distal": runs}
+        yield Row("compiling 55 projections", "s", seconds(runs), None, "", *TARGETS["projections"])
 
     def calls(self) -> Iterator[Row]:
         ours, theirs = [], []

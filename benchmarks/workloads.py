@@ -207,8 +207,7 @@ def main() -> None:
 
     start = time.perf_counter()
     sim, run, outputs = WORKLOADS[name](**options)
-    # Write the source, and compile it on a copy, as the peers do before their stopwatch starts.
-    sim.explain()
+    # Compile on a copy, as the peers do before their stopwatch starts.
     sim.copy().run(sim.dt)
     built = time.perf_counter()
     run()

@@ -1,4 +1,4 @@
-"""The cores and the memory that this process may use.
+"""The cores, the memory and the cache folder that this process may use.
 
 SLURM, Docker and Kubernetes hand out a share of a machine through Linux's control groups, while the
 usual system calls go on reporting the whole of it.
@@ -10,6 +10,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
+import platformdirs
+
 _PROCESS = Path("/proc/self")
 # For versions 2 and 1 of cgroups: the limit's file, the usage's, and the prefix in memory.stat.
 _MEMORY_FILES = (
@@ -17,6 +19,10 @@ _MEMORY_FILES = (
     ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_"),
 )
 _QUOTA_FILES = (("cpu.max",), ("cpu.cfs_quota_us", "cpu.cfs_period_us"))
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("DISTAL_CACHE_DIR") or platformdirs.user_cache_dir("distal"))
 
 
 def available_cores() -> int:

@@ -47,6 +47,7 @@ Powers = tuple[tuple[str, Fraction], ...]
 @cache
 def _pint() -> Any:
     """Imported on first use, so that work on plain numbers does not wait for it."""
+    import_module("distal.unit_registry").use_cached_definitions()
     return import_module("pint")
 
 

@@ -49,12 +49,12 @@ def test_a_cache_that_is_crowded_read_only_unusable_or_damaged(tmp_path):
     cache = tmp_path / "cache"
     compiled, values = in_new_processes(cache, 8)
     assert max(compiled) == 1 and len(values) == 1
-    assert {path.suffix for path in cache.iterdir()} == {".kernel"}
+    assert {path.suffix for path in cache.iterdir() if path.is_file()} == {".kernel"}
     assert in_new_processes(cache, prelude=READ_ONLY) == ([0], values)
     (tmp_path / "file").touch()
     assert in_new_processes(tmp_path / "file" / "cache") == ([1], values)
     damages = [lambda b: b"", lambda b: b[: len(b) // 2], lambda b: b[:-99] + bytes(99 * [1])]
-    for number, path in enumerate(cache.iterdir()):
+    for number, path in enumerate([*cache.glob("*.kernel"), *cache.glob("*/*.pickle")]):
         path.write_bytes(damages[number % 3](path.read_bytes()))
     assert in_new_processes(cache) == ([1], values)
     assert in_new_processes(cache) == ([0], values)

@@ -96,7 +96,7 @@ FAMILIES = [markov_channel, calcium_buffers, compartments, gated_membrane, condu
 
 
 def errors(family, seed):
-    """Beside each variable's largest value, at steps of 0.1 and 0.0125 ms; and the total's drift."""
+    """Beside each variable's largest value, at dt = 0.1 and 0.0125 ms; and the total's drift."""
     rates, start, conserved = family(np.random.default_rng(seed))
     expected = radau(rates, start, np.arange(1.0, 11))
     scale = np.maximum(abs(expected).max(axis=1, keepdims=True), 1e-3)

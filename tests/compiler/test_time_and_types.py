@@ -64,7 +64,8 @@ def test_integers_are_whole_and_exact(precision):
     model = dl.Model(
         "seed : integer\nhalf : integer\nlow : integer\nbig : integer\nodd = seed % 2 : boolean",
         initial={"seed": "i + 0.7", "big": 2**40},
-        update="seed = (1103515245*seed + 12345) % 2147483648; half = -seed/2; low = -seed // 7; big += 1",
+        update="seed = (1103515245*seed + 12345) % 2147483648;"
+        "half = -seed/2; low = -seed // 7; big += 1",
     )
     sim, expected = simulate(model, 3, precision=precision), np.arange(3)
     sim.run(1 * ms)

@@ -1,4 +1,4 @@
-"""From IR to code that runs: the passes, the back ends and the cache. It knows nothing of models."""
+"""From IR to code that runs: passes, back ends and the cache. It knows nothing of models."""
 
 from distal.codegen.arrays import over_arrays
 from distal.codegen.kernels import Kernel, load_kernel

@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import NamedTuple, Protocol
 
 import llvmlite
-import platformdirs
 
 from distal import ir, runtime
+from distal.machine import cache_folder
 
 
 class Code(NamedTuple):
@@ -30,10 +30,6 @@ class Target(Protocol):
     def compile(self, unit: ir.Unit) -> Code: ...
 
 
-def folder() -> Path:
-    return Path(os.environ.get("DISTAL_CACHE_DIR") or platformdirs.user_cache_dir("distal"))
-
-
 def key_of(unit: ir.Unit, target: Target) -> str:
     """Cluster nodes with different processors often share one home folder, so the target counts."""
     described = f"{target!r}\n{ir.show(unit)}".encode()
@@ -41,7 +37,7 @@ def key_of(unit: ir.Unit, target: Target) -> str:
 
 
 def compiled(unit: ir.Unit, target: Target, key: str) -> Code:
-    path = folder() / f"{key}.kernel"
+    path = cache_folder() / f"{key}.kernel"
     if code := _read(path, key):
         return code
     code = target.compile(unit)

@@ -1,4 +1,4 @@
-"""Where each value lies: in a replica's row of bytes, its row of counters, or a synapse's record."""
+"""Where each value lies: in a replica's row of bytes or of counters, or in a synapse's record."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -76,7 +76,7 @@ class Layout:
                 self._add_counters(name, "head", "tail", "delay")
 
     def padding(self, size: int) -> int:
-        """A loop over so many neurons may run on to a multiple of this, to end on a whole vector."""
+        """A loop over so many neurons may run on to a multiple of this, to fill its last vector."""
         if self.is_circuit or size < 3:
             return 1
         return 8 if size <= 8 else 16 if size <= 48 else WIDEST_VECTOR

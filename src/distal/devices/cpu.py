@@ -29,7 +29,7 @@ class Device:
         return np.ndarray((len(rows), count), dtype, rows, offset, (rows.strides[0], step))
 
     def require_room(self, size: float) -> None:
-        """Refuse so many more bytes, if the device has a memory of its own that cannot take them."""
+        """Refuse so many more bytes, if the device's own memory cannot take them."""
 
     def load(self, unit: ir.Unit, as_team: bool = False) -> Any:
         """A kernel. `as_team` says whether a GPU gives each of its tasks a block or a thread."""

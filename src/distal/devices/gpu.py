@@ -71,7 +71,7 @@ class Gpu(Device):
         return GpuKernel(*self.card.load(unit, target), as_team, written)
 
     def run(self, kernel: GpuKernel, buffers: Buffers, tasks: int) -> None:
-        """An array of the host's is copied over each time, unless it is read-only and still there."""
+        """A host's array is copied over each time, unless it is read-only and still there."""
         if not tasks:
             return
         table = Table(kernel.slots)

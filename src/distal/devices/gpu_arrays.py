@@ -103,7 +103,7 @@ class GpuArray:
         self.gpu.move(self, rows, cells, values, writing=True)
 
     def _locate(self, rows: Any, cells: Any) -> tuple[Indices, Indices, tuple[int, ...]]:
-        """Rows shaped (1 or n, 1), cells shaped (1 or n, k), and the shape that NumPy would give."""
+        """Rows shaped (1 or n, 1), cells shaped (1 or n, k), and the shape that NumPy gives."""
         if isinstance(rows, slice):
             rows = np.arange(len(self))[rows][:, None]
         elif isinstance(cells, slice):

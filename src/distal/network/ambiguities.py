@@ -23,8 +23,8 @@ def _refuse_hidden_cell_variables(projection: Projection) -> None:
         variable, _, side = name.rpartition("_")
         if side in cells and variable in cells[side].model.units:
             raise ModelError(
-                f"The synapses of {projection.name!r} declare {name!r}, which hides the {variable!r} "
-                f"of {cells[side].name!r}. Give theirs another name."
+                f"The synapses of {projection.name!r} declare {name!r}, which hides the "
+                f"{variable!r} of {cells[side].name!r}. Give theirs another name."
             )
     target = cells["post"]
     for statement in (each for listed in synapse.statements.values() for each in listed):

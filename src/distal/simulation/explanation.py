@@ -28,9 +28,10 @@ def account(engine: Engine, with_ir: bool) -> str:
         )
         if wide := [str(p.symbol) for p in places if plan.storage.type_of(p) == ir.FLOAT64]:
             lines.append(f"kept in float64: {', '.join(wide)}")
-    threads = "" if memory.kernels.shape.is_on_gpu else f", on up to {engine.threads} thread(s)"
+    shape = memory.kernels.shape
+    threads = "" if shape.is_on_gpu else f", on up to {engine.threads} thread(s)"
     lines += [
-        f"{len(memory.all_rows):,} replica(s) in {plan.precision}, {memory.kernels.shape.value}{threads}",
+        f"{len(memory.all_rows):,} replica(s) in {plan.precision}, {shape.value}{threads}",
         f"memory: about {memory.estimate_bytes() / 1e6:,.2f} MB, plus recordings",
         f"kernel: {memory.kernels.digest}",
     ]

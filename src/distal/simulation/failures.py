@@ -30,7 +30,7 @@ def _broken(memory: Memory, rows: Integers) -> list[tuple[Place, np.ndarray]]:
 
 
 def still_broken(memory: Memory, rows: Integers) -> Integers:
-    """Those that a write or a reset has not mended. Other faults show again if they are still there."""
+    """Those that no write or reset has mended. Other faults show again if they remain."""
     if not len(rows):
         return rows
     broken = np.zeros(len(rows), dtype=bool)
@@ -75,8 +75,8 @@ def _cause(memory: Memory, row: int, culprits: list[str]) -> tuple[str, str]:
     if fault == Fault.COUPLING and math.isfinite(detail):
         return (
             f"The coupling of {group!r} was too strong for the step",
-            f"Sums over synapses, and populations that read each other, are held through a step, and "
-            f"here they would change the state by {detail:.3g} times its own size in one. "
+            f"Sums over synapses, and populations that read each other, are held through a step, "
+            f"and here they would change the state by {detail:.3g} times its own size in one. "
             f"Use dt = {_round_step(dt * _SAFE_COUPLING / detail)} or less.",
         )
     if fault == Fault.SPIKE_RATE and math.isfinite(detail):

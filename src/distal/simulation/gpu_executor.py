@@ -69,7 +69,7 @@ class GpuExecutor(Executor):
             for recorder, window in zip(samplers, windows, strict=True):
                 recorder.absorb(*window)
             if logged[0]:
-                # Replicas take turns at the log in no fixed order, but each one's entries are in order.
+                # Replicas share the log in no fixed order, but each one's entries are in order.
                 entries = self._recorders.spikes.logs(1)[0].extended(int(logged[0]))
                 self._gpu.card.download(entries, self._log.address)
         self._note_pace(elapsed, int((self._clocks - before).max()))

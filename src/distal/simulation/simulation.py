@@ -132,7 +132,7 @@ class Simulation:
             progress: Called now and then with the fraction done, ending with 1.
 
         Raises:
-            NumericalError: If replicas turned non-finite or unstable. The others have finished by then.
+            NumericalError: If replicas turned non-finite or unstable. The others finish first.
         """
         memory, engine = self._memory, self._engine
         steps = memory.grid.steps(duration, "The duration")

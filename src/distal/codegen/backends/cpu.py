@@ -90,8 +90,8 @@ def load(code: Code) -> int:
 class _CpuWriter(AssemblyWriter):
     def __init__(self, unit: Unit) -> None:
         super().__init__(unit)
-        # Code may call the system: for a fused product on an old processor, or to probe the stack on
-        # Windows. The loader notes such addresses in spare data memory, so there has to be some.
+        # Code may call the system: for a fused product on an old processor, or to probe the stack
+        # on Windows. The loader notes such addresses in spare data memory, so there has to be some.
         self.globals["@spare = global i64 1"] = None
 
     def heading(self, function: Function, name: str, parameters: str) -> str:

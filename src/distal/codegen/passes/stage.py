@@ -12,7 +12,7 @@ from distal.ir import Function, Node, Rewriter
 from distal.runtime import LONG
 
 CHUNK = 256
-_MOST_STAGES = 3
+_MOST_STAGES = 6
 _MOST_RELAYS = 48
 
 

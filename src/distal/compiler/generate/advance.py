@@ -1,7 +1,7 @@
 """The kernel that carries replicas through many steps.
 
-It calls three hooks, which are units of their own so that they can change while it stays: "intervene"
-makes scheduled changes, "observe" takes samples, and "stop" tests a stopping condition.
+It calls three hooks, which are units of their own so that they can change while it stays:
+"intervene" makes scheduled changes, "observe" takes samples, and "stop" tests a stopping condition.
 """
 
 from collections.abc import Iterator

@@ -23,7 +23,11 @@ from distal.equations import functions as fn
 from distal.ir import BOOL, FLOAT64, INT, Node, Type
 from distal.runtime import LONG
 
-_WHOLE_OPERATIONS: dict[fn.Function, Callable[..., Node]] = {fn.absolute: abs, fn.minimum: ir.lesser, fn.maximum: ir.greater}
+_WHOLE_OPERATIONS: dict[fn.Function, Callable[..., Node]] = {
+    fn.absolute: abs,
+    fn.minimum: ir.lesser,
+    fn.maximum: ir.greater,
+}
 
 
 class Source(Protocol):

@@ -1,7 +1,7 @@
 """Moves replicas into a kernel and out again.
 
-Between calls each replica is one row of "state" and one of "counters". A tile holds its replicas side
-by side, so a field that starts at byte b of a row starts at byte b * width of the tile.
+Between calls each replica is one row of "state" and one of "counters". A tile holds its replicas
+side by side, so a field that starts at byte b of a row starts at byte b * width of the tile.
 """
 
 from collections.abc import Iterator
@@ -25,7 +25,7 @@ _KEPT = {"reason": layout.REASON, "detail": layout.DETAIL, "status": layout.STAT
 
 
 def admit(site: Site, position: Node) -> None:
-    """Fill the slots from `rows[position:]`, with replicas that draw their noise on the same steps."""
+    """Fill the slots from `rows[position:]`, with replicas that draw noise on the same steps."""
     control, rows = site.controls, ir.shifted(ir.buffer("rows", INT), position)
     live = ir.Variable(1)
     if site.width > 1:
@@ -73,7 +73,7 @@ def retire(site: Site) -> None:
 
 
 def keep_up(site: Site) -> None:
-    """Do what is due every `UPKEEP_PERIOD` steps, and find when the replicas next need attention."""
+    """Do what is due every `UPKEEP_PERIOD` steps, and find when replicas next need attention."""
     control, attention = site.controls, ir.Variable(ir.setting("limit"))
     with (
         _each_slot_in_use(site) as here,

@@ -1,12 +1,12 @@
 """What the default method makes of coupling between cells, which it holds through a step.
 
-A sum over synapses is held, and so is a population that is read in a cycle. That is sound only while
-the coupling changes the state by less than its own size in a step, so two checks watch over it.
+A sum over synapses is held, and so is a population that is read in a cycle. That is sound only
+while the coupling changes the state by less than its own size in a step, so two checks watch it.
 
 - A summed conductance can grow at any moment. Its slope is added up with it, and tested each step.
-- Any other loop shows in M, the matrix by which the held inputs change the state in a step. From time
-  to time a probe vector is multiplied by it again and again. M is shifted and scaled so that the
-  probe grows when an eigenvalue lies outside the disc from -1 to 1/2.
+- Any other loop shows in M, the matrix by which the held inputs change the state in a step. From
+  time to time a probe vector is multiplied by it again and again. M is shifted and scaled so that
+  the probe grows when an eigenvalue lies outside the disc from -1 to 1/2.
 """
 
 from collections.abc import Collection, Iterator, Mapping, Sequence

@@ -39,7 +39,7 @@ def runge_kutta(block: Block, rates: Rates, method: str) -> dict[Symbol, Expr]:
 
 
 def guarded_heun(block: Block, rates: Rates, cutoff: Expr | None) -> Step:
-    """Where `cutoff` holds, the cell is about to be reset, and its equations need not make sense."""
+    """Where `cutoff` holds, the cell is about to be reset, and its equations may be senseless."""
     # A pulse that starts and ends on the grid then fills whole steps.
     rates = {v: rate.xreplace({TIME: MIDDLE}) for v, rate in rates.items()}
     (_, first), (guess, second) = _stages(block, rates, "heun")
@@ -47,7 +47,7 @@ def guarded_heun(block: Block, rates: Rates, cutoff: Expr | None) -> Step:
     runaways = set() if cutoff is None else cutoff.free_symbols & rates.keys()
     if cutoff is not None and runaways:
         # Beyond the cutoff of an exponential or quadratic cell, the slopes are astronomical, and
-        # would wreck the variables that are not reset. The guess, an Euler step, has crossed it too.
+        # would wreck the variables that are not reset. The guess, an Euler step, is beyond it too.
         ends = {v: fn.select(cutoff.xreplace(guess), guess[v], end) for v, end in ends.items()}
 
     stiff = _is_stiff(rates, runaways)

@@ -1,4 +1,4 @@
-"""The schedule of a whole network. This is the one place that fixes the order of events in a step."""
+"""The schedule of a whole network. Only this fixes the order of events in a step."""
 
 from collections.abc import Collection, Iterable
 from typing import NamedTuple

@@ -1,12 +1,12 @@
 """Steps for equations that are each linear in their own variable, as conductances make them.
 
 With the others held, each has an exact solution, which is stable however fast it is. Variables that
-do not feed back form a *chain*: each takes its step in turn, and sees the exact means of those before
-it. Every flux is then the same number where it leaves and where it arrives.
+do not feed back form a *chain*: each takes its step in turn, and sees the exact means of those
+before it. Every flux is then the same number where it leaves and where it arrives.
 
 Feedback is allowed through a *membrane*, which takes half a step, lets its gates take a whole one,
-and takes the other half. That would slow down an exchange, as between two compartments or two states
-of a channel, so equations with one are left to another method.
+and takes the other half. That would slow down an exchange, as between two compartments or two
+states of a channel, so equations with one are left to another method.
 """
 
 from collections.abc import Sequence
@@ -23,6 +23,7 @@ from distal.compiler.model.linear import Rates, closure
 from distal.compiler.model.symbols import MIDDLE, exprel2
 from distal.equations import DT, TIME, differentiate, split_linear
 from distal.equations import functions as fn
+from distal.runtime.stiff import TOLERANCE
 
 
 class Order(NamedTuple):
@@ -106,9 +107,9 @@ def split_step(block: Block, rates: Rates, order: Order) -> Step:
         second = advance(v, middle, DT / 2, gated)[0]
         ends[v] = middle + second
         turns = fn.less(firsts[v] * second, second**2 / 100)
-        doubts.append(
-            Doubt(turns, _would_ring(v, rates).xreplace(gated | middles | {TIME: MIDDLE}))
-        )
+        matters = fn.less((sympy.Rational(TOLERANCE) * middle) ** 2, second**2)
+        rings = _would_ring(v, rates).xreplace(gated | middles | {TIME: MIDDLE})
+        doubts.append(Doubt(fn.both(turns, matters), rings))
     return Step(ends, means, doubts)
 
 

@@ -128,7 +128,7 @@ class _Adder:
 
 
 def _pooled(names: Names, group: str, target: Symbol, value: Expr) -> Terms | None:
-    """All-to-all sums whose terms are each f(source) * g(target) need every f added up only once."""
+    """All-to-all sums of terms like f(source) * g(target) need every f added up only once."""
     own = (symbol for symbol in value.free_symbols if Place.of(symbol).group == group)
     poolable = names.projections[group].is_all_to_all and Place.of(target).side == "post"
     return _separated(value) if poolable and all(map(names.is_constant, own)) else None

@@ -82,7 +82,7 @@ class ProjectionPlan:
         )
 
     def plan_event(self, assignments: list[Assignment], keeper: str = "") -> Block:
-        """`keeper` is "" for a synapse's statements, or the side whose shared traces they change."""
+        """`keeper` is "" for a synapse's statements, or the side whose traces they change."""
         block = Block(self.names)
         block.values = {variable: block.let(reading) for variable, reading in self.readings.items()}
         if keeper:

@@ -14,13 +14,13 @@ from distal.studies.experiment import Claim, Experiment, Progress
 from distal.units import mV, second, uM
 
 UNCHANGED = "paper's rule"
-# Yoked weights wander, so one such network's index scatters three times as far as an idle one's.
-NETWORKS = {"rewarded": 6, "yoked": 7, "no reward": 1, "no trace": 2, UNCHANGED: 2}
+# Now and then a rewarded network never tries B, and so never reverses. Yoked weights wander, so
+# one such network's index scatters three times as far as an idle one's.
+NETWORKS = {"rewarded": 9, "yoked": 6, "no reward": 1, "no trace": 2, UNCHANGED: 2}
 GROUPS = cortex.groups(50, "S", "A", "B")
 # With the other experiments' values both pathways saturate, and the answer cannot reverse.
-# A weaker stimulus and stronger depression hold the weights in mid-range, and a higher gain moves
-# them sooner.
-GAIN, A_MINUS, STIMULUS = 20.0, 2.0, 20.0
+# Stronger depression holds the weights in mid-range, and a higher gain moves them sooner.
+GAIN, A_MINUS = 40.0, 3.5
 DELAYS = 0.25 * second, 1 * second
 """A reward that came at once would need no trace. The shortest is five times the control's."""
 BLOCKS, WINDOW = 20, 50
@@ -33,7 +33,7 @@ def run(
     trials: int = 400,
     gain: float = GAIN,
     a_minus: float = A_MINUS,
-    stimulus: float = STIMULUS,
+    stimulus: float = 40.0,
 ) -> xr.Dataset:
     """`trials` is for each phase, `gain` is in mV / (uM s), and `stimulus` in mV."""
     sim, condition = conditions.side_by_side(cortex.network(), NETWORKS, seed)
@@ -205,13 +205,14 @@ EXPERIMENT = Experiment(
     title="Instrumental conditioning, with reversal (experiment 3)",
     method=(
         "Set S is stimulated every 10 s, and the answer is whichever of sets A and B fires more in "
-        "20 ms. A is rewarded for 400 trials and then B, within 1 s and sooner for a clearer lead. "
-        f"This experiment alone departs from the paper's rule: depression is {A_MINUS:g} times "
-        f"potentiation, not 1.5, and the gain is {GAIN:g}, not 10. Six networks run so, and two "
-        "with the paper's rule, under which both pathways saturate. The controls are rewards on a "
-        "random 65% of trials (yoked), no reward, and no trace. A clear lead is paid at once, so "
-        "even without a trace a network can lock onto A. The test is therefore the reversal index: "
-        "the rewarded answer's lead over the second half of both phases."
+        "20 ms. A is rewarded for 400 trials and then B, after 0.25 to 1 s and sooner for a "
+        "clearer lead. The paper sets no shortest delay, but a reward that comes at once needs no "
+        "trace. This experiment alone departs from the paper's rule: depression is "
+        f"{A_MINUS:g} times potentiation, not 1.5, and the gain is {GAIN:g}, not 10. Nine networks "
+        "run so, and two with the paper's rule, under which both pathways saturate. The controls "
+        "are rewards on a random 65% of trials (yoked, six networks), no reward (one), and a trace "
+        "of 50 ms (no trace, two). A network can favour A by chance, so the test is the reversal "
+        "index: the rewarded answer's lead over the second half of both phases."
     ),
     caption=(
         "The rasters are single trials of the first network, with the counting window shaded. The "

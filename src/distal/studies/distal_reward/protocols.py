@@ -70,7 +70,7 @@ def _instrumental(settings: dict[str, Any], replicas: Any, seed: int, progress: 
     trials, groups = settings["trials"], instrumental.GROUPS
     table = tasks.instrumental(
         _simulation(cortex.network(), settings, replicas, seed),
-        cortex.stimulus(groups["S"], settings["stimulus"]),
+        cortex.stimulus(groups["S"]),
         {name: tasks.Readout("cells", groups[name]) for name in "AB"},
         target=["A"] * trials + ["B"] * trials,
         reward=cortex.reward(_factors(settings)),
@@ -117,7 +117,6 @@ PROTOCOLS = (
         _RULE
         | {"gain": _RULE["gain"]._replace(default=instrumental.GAIN * _GAIN)}
         | {"a_minus": _RULE["a_minus"]._replace(default=instrumental.A_MINUS)}
-        | {"stimulus": Setting(instrumental.STIMULUS * mV, "given to set S")}
         | {"shortest_delay": Setting(instrumental.DELAYS[0], "of the reward; the longest is 1 s")}
         | {**_REWARD, "trials": Setting(400, "trials of 10 s in each phase")},
         _instrumental,
