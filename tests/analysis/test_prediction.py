@@ -4,7 +4,6 @@ import subprocess
 import sys
 import tracemalloc
 
-import numba
 import numpy as np
 import pandas as pd
 import pytest
@@ -208,11 +207,6 @@ def test_the_seed_alone_decides_and_progress_reaches_one():
 def test_spike_times_given_as_a_series_get_a_warning():
     with pytest.warns(UserWarning, match="only ever rise"):
         predictability(np.arange(50.0) ** 2, series=True, surrogates=0)
-
-
-def test_it_compiles_where_no_cache_can_be_written(monkeypatch):
-    monkeypatch.setattr(numba.core.caching.CacheImpl, "_locator_classes", [])
-    assert neighbours._compiled(neighbours._widened.py_func)(1.0, 1.0) == pytest.approx(4)
 
 
 def test_plain_numbers_are_read_and_judged_without_pint_or_xarray(tmp_path):

@@ -18,7 +18,7 @@ def chain(depth):
     return function
 
 
-@pytest.mark.parametrize(("depth", "loops"), [(0, 1), (1, 2), (2, 3), (5, 1)])
+@pytest.mark.parametrize(("depth", "loops"), [(0, 1), (1, 2), (2, 3), (5, 6), (6, 1)])
 def test_a_loop_is_cut_after_each_round_unless_there_are_many(depth, loops):
     staged = prune(stage(chain(depth)))
     assert sum(loop.detail.kind == "lanes" for loop in nodes(staged.body, "loop")) == loops

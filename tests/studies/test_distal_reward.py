@@ -108,7 +108,7 @@ def test_a_run_with_no_chance_to_learn_fails_its_claims(
 
 
 def test_low_dopamine_punishes_when_it_gates_potentiation_alone(tmp_path, monkeypatch):
-    monkeypatch.setattr(punishment, "NETWORKS", 1)
+    monkeypatch.setattr(punishment, "NETWORKS", dict.fromkeys(punishment.NETWORKS, 1))
     monkeypatch.setattr(punishment, "LEVEL_NETWORKS", 1)
     data = stored_and_drawn(punishment, run(punishment, seconds=2), tmp_path)
     assert verdicts(punishment, data) == {"5a": "failed", "5b": "reproduced"}
@@ -121,6 +121,12 @@ def test_the_reach_of_a_trace_is_measured_from_the_curve(tmp_path, monkeypatch):
         curves = (data.pattern == "P1") * np.exp(-data.delay / (stretch * data.tau_c))
         ideal = data.assign(gain=xr.zeros_like(data.gain) + curves)
         assert verdicts(reward_delay, ideal) == {"6a": verdict}
+
+
+def test_a_network_without_a_trace_does_not_reverse(monkeypatch):
+    """This one does if a clear lead is paid at once."""
+    monkeypatch.setattr(instrumental, "NETWORKS", {"no trace": 1})
+    assert abs(instrumental.reversal_index(instrumental.run(11, lambda _: None)).item()) < 0.2
 
 
 def test_a_fixed_bias_is_not_a_reversal():
