@@ -28,6 +28,16 @@ def test_links_lead_somewhere():
     assert [(page.name, to) for page, to in links if not (page.parent / to).exists()] == []
 
 
+def test_links_to_headings_find_them():
+    def anchors(page):
+        headings = re.findall(r"^#+ (.*)", text(page), re.MULTILINE)
+        return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+    links = [(p, *to) for p in PAGES for to in re.findall(r"\]\(([^)#:]*)#([^)]+)\)", text(p))]
+    assert links
+    assert [to for p, file, to in links if to not in anchors(p.parent / file if file else p)] == []
+
+
 def test_every_public_name_is_in_the_reference():
     reference = text(ROOT / "docs" / "api.md") + text(ROOT / "docs" / "models.md")
     names = [name for name in vars(dl.Simulation) if not name.startswith("_")]

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import pint
+from pint.registry import LazyRegistry
 
 from distal.machine import cache_folder
 
@@ -30,7 +31,7 @@ class _CachedRegistry(pint.UnitRegistry):  # type: ignore[type-arg]
 def use_cached_definitions() -> None:
     """A registry that the program has already used or chosen stays as it is."""
     shared = pint.get_application_registry()  # type: ignore[no-untyped-call]
-    if not isinstance(shared.get(), pint.LazyRegistry):
+    if not isinstance(shared.get(), LazyRegistry):
         return
     installation = f"{pint.__file__} {pint.__version__} {sys.version}".encode()
     folder = cache_folder() / f"units-{hashlib.sha256(installation).hexdigest()[:32]}"

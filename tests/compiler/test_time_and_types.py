@@ -86,8 +86,23 @@ def test_writes_changes_and_played_frames_keep_to_the_type():
     sim.play("cell.played", [7.5])
     sim.run(0.1 * ms)
     assert sim["cell.sum"].tolist() == [[3, 0]] and sim["cell.played"].tolist() == [[7, 7]]
-    with pytest.raises(dl.ArgumentError, match="at most 2"):
-        sim["cell.k"] = 1e30
+    for too_large in (1e30, 2**53 + 1):
+        with pytest.raises(dl.ArgumentError, match="below 2"):
+            sim["cell.k"] = too_large
+
+
+def test_a_long_whole_number_in_text_keeps_its_digits():
+    sim = simulate(dl.Model("k : integer", update="k = 9007199254740993"))
+    sim.run(0.1 * ms)
+    assert sim["cell.k"].item() == 2**53 + 1
+    with pytest.raises(dl.DistalError, match="below 2"):
+        simulate(dl.Model("k : integer", initial={"k": "9007199254740993"}))
+
+
+def test_a_failure_names_what_is_infinite_before_what_is_huge():
+    sim = simulate(dl.Model("x : 1\ny : 1", initial={"x": [2e307, 1e308]}, update="y = 2*x"), 2)
+    with pytest.raises(dl.NumericalError, match=r"^cell\.y\[1\] turned non-finite"):
+        sim.run(0.1 * ms)
 
 
 def test_an_integer_that_is_not_finite_fails():

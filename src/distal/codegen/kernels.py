@@ -34,7 +34,7 @@ if hasattr(os, "register_at_fork"):
 
 
 def load_kernel(unit: ir.Unit, target: cache.Target | None = None) -> Kernel:
-    """From this process, or else from the cache, or else by compiling, which uses the unit up."""
+    """From this process, or else from the cache, or else by compiling, which alters the unit."""
     target = target or cpu.host()
     key = cache.key_of(unit, target)
     with _lock:

@@ -53,7 +53,7 @@ class Layout:
     """Variables come first in a row. The kernel's constants are appended to them."""
 
     def __init__(self, plan: Plan, replicas: float) -> None:
-        """No result depends on the layout, and `replicas` matters only if they are very few."""
+        """`replicas` only decides which way vectors run. No result depends on the layout."""
         largest = max(population.size for population in plan.populations.values())
         self.is_circuit = largest < _SMALL_POPULATION and replicas >= max(2, largest / 2)
         """Whether vectors run across replicas. Otherwise they run across neurons."""

@@ -15,7 +15,7 @@ Call = sympy.Function
 
 
 def define(name: str, numeric: Any, **attributes: Any) -> Function:
-    """`numeric` is None for one that only kernels can compute."""
+    """An opaque function, with its meaning in NumPy, or None if only kernels can compute it."""
     return type(name, (sympy.Function,), {"numeric": staticmethod(numeric), **attributes})
 
 

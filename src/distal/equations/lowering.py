@@ -42,6 +42,8 @@ class Assignment(NamedTuple):
 
 def exact(number: float) -> sympy.Expr:
     """The decimal that was typed, so that 0.1 * 10 cancels."""
+    if isinstance(number, int) and abs(number) < 2**63:
+        return sympy.Integer(number)
     return sympy.Rational(Fraction(repr(float(number))))
 
 
@@ -89,7 +91,7 @@ class Lowering:
         value = convert(term, unit)
         if type == "boolean":
             value = fn.truth(value)
-        elif type == "integer":
+        elif type == "integer" and not value.is_Integer:
             value = self._rounded(fn.trunc, value)
         return Term(value, unit, term.operations)
 

@@ -38,7 +38,7 @@ class Role(Enum):
 
     # State, which a checkpoint holds.
     WAIT = "wait"
-    """Steps of refractoriness that were left `ELAPSED` steps ago. Not counting saves a store."""
+    """Steps of refractoriness left `ELAPSED` steps ago, so that a step need not write it."""
     ARMED = "armed"
     AGE = "age"
     FLOW = "flow"

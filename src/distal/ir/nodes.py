@@ -2,7 +2,7 @@
 
 A node with a body is a loop, a branch or a marked region; there are no jumps. Arithmetic on nodes
 adds new ones to the function that is being built, so code that builds IR reads like the code that
-it builds. `operations.py` and `control.py` list all the kinds of node.
+it builds. The operators here, `operations.py` and `control.py` make all the kinds of node.
 """
 
 import operator

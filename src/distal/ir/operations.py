@@ -18,7 +18,7 @@ def select(condition: Node, a: Operand, b: Operand) -> Node:
 
 
 def lesser(a: Operand, b: Operand) -> Node:
-    """`a` if either is NaN, as in `greater`."""
+    """The smaller of the two, or `a` if either is NaN. `greater` does likewise."""
     a, b = alike(a, b)
     return select(b < a, b, a)
 
@@ -143,9 +143,9 @@ class Variable:
 
 
 def own_or_first(index: Node, mask: Node) -> Node:
-    """The index if the mask is -1, and 0 if it is 0.
+    """`index & mask`: a cell's own entry if the mask is -1, or entry 0 if it is 0.
 
-    In that case the first value must be repeated for the length of a vector, so that either way a
+    A value that all cells share must be stored once for each lane of a vector, so that either way a
     vector is loaded in one piece.
     """
     return emit("own_or_first", INT, (index, mask))

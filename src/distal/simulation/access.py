@@ -83,9 +83,9 @@ def fitted(memory: Memory, place: Place, values: Floats, what: str) -> Floats:
 
 def require_finite(memory: Memory, place: Place, values: Floats, what: str) -> None:
     is_integer = memory.plan.names.number_type(place.symbol) == "integer"
-    largest = 2.0**53 if is_integer else float(np.finfo(memory.plan.precision).max)
+    largest = 2.0**53 - 1 if is_integer else float(np.finfo(memory.plan.precision).max)
     if not (usable := abs(values) <= largest).all():
-        wanted = "at most 2**53 in size" if is_integer else "finite"
+        wanted = "below 2**53 in size" if is_integer else "finite"
         raise ArgumentError(f"{what} must be {wanted}, but holds {values[~usable].flat[0]}.")
 
 

@@ -12,21 +12,35 @@ from distal.simulation import access
 from distal.simulation.arguments import Integers
 from distal.simulation.memory import Memory, Selection
 
+Masks = list[tuple[Place, np.ndarray]]
+
 _LISTED = 3
 # The step that is advised leaves the coupling this far below the limit of 1.
 _SAFE_COUPLING = 0.1
 
 
-def _broken(memory: Memory, rows: Integers) -> list[tuple[Place, np.ndarray]]:
-    """Each value, and where in these replicas it is not finite or is about to overflow."""
-    found, huge = [], np.finfo(memory.plan.precision).max / 1024
+def _beyond(limit: float, memory: Memory, rows: Integers) -> Masks:
+    """Each value, and where in these replicas it is NaN or at least that large."""
+    found = []
     models = memory.plan.names.models.items()
     variables = [Place(group, name) for group, model in models for name in model.variables]
     for place in (*variables, *sorted(memory.pinned)):
         selection = memory.select(place, rows)
-        usable = abs(access.read(memory, place, selection).astype(float)) < huge
+        usable = abs(access.read(memory, place, selection).astype(float)) < limit
         found.append((place, ~usable & memory.exists(place, selection)))
     return found
+
+
+def _near_overflow(memory: Memory) -> float:
+    return float(np.finfo(memory.plan.precision).max) / 1024
+
+
+def _named(masks: Masks, line: int) -> list[str]:
+    return [
+        str(place.symbol) + f"[{mask[line].argmax()}]" * (mask.shape[1] > 1)
+        for place, mask in masks
+        if mask[line].any()
+    ]
 
 
 def still_broken(memory: Memory, rows: Integers) -> Integers:
@@ -34,7 +48,7 @@ def still_broken(memory: Memory, rows: Integers) -> Integers:
     if not len(rows):
         return rows
     broken = np.zeros(len(rows), dtype=bool)
-    for _, mask in _broken(memory, rows):
+    for _, mask in _beyond(_near_overflow(memory), memory, rows):
         broken |= mask.any(axis=1)
     for group, model in memory.plan.names.models.items():
         for name in model.limits:
@@ -46,14 +60,11 @@ def still_broken(memory: Memory, rows: Integers) -> Integers:
 
 def report(memory: Memory, rows: Integers, run: object) -> NumericalError:
     rows = rows[np.argsort(memory.clocks[rows], kind="stable")]
-    broken, reasons, lines, advice = _broken(memory, rows), {}, [], ""
+    infinite, huge = (_beyond(limit, memory, rows) for limit in (math.inf, _near_overflow(memory)))
+    reasons, lines, advice = {}, [], ""
     for line, row in enumerate(rows.tolist()):
-        culprits = [
-            str(place.symbol) + f"[{mask[line].argmax()}]" * (mask.shape[1] > 1)
-            for place, mask in broken
-            if mask[line].any()
-        ]
-        what, remedy = _cause(memory, row, culprits)
+        # Only a part of the step may have overflowed, and left the variables huge but finite.
+        what, remedy = _cause(memory, row, _named(infinite, line) or _named(huge, line))
         when = f"at t = {memory.grid.seconds(memory.clocks[row]):.9g} s"
         identity = f" (id {memory.identities[row]})" * bool(memory.identities[row] != row)
         reasons[row], advice = f"{what} {when}", advice or remedy

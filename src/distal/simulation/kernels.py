@@ -34,7 +34,7 @@ class Kernels:
 
     @property
     def program(self) -> Program:
-        """Compiling uses its unit up."""
+        """Passes change its unit in place, so that must not be read after compiling."""
         return self._program_and_digest[0]
 
     @property

@@ -18,8 +18,9 @@ _JUMPS = (fn.less, fn.at_most, fn.equal, fn.floor, fn.ceil, fn.trunc, fn.sign)
 
 class Doubt(NamedTuple):
     suspicion: Expr
-    """Cheap enough for every step, and true whenever the proof is."""
+    """That the step may be unsafe. It is cheap enough to test at every step."""
     proof: Expr
+    """The full test, which is made only where the suspicion holds."""
 
 
 class Step(NamedTuple):

@@ -75,6 +75,7 @@ def _is_stiff(rates: Rates, runaways: Set[Symbol]) -> Expr:
     tests = []
     for v, rate in rates.items():
         own = DT * differentiate(rate, v)
+        # How far the variable's own rate is from the limit. Its loops may use that up.
         room = 1 + fn.minimum(own, 0) if v in runaways else 1 - fn.absolute(own)
         partners = [u for u in rates if u != v and rate.has(u) and rates[u].has(v)]
         gains = (DT**2 * differentiate(rate, u) * differentiate(rates[u], v) for u in partners)
