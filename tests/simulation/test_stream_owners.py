@@ -1,5 +1,6 @@
 """Copied, branched, forked and killed jobs write the right data to the right place."""
 
+import copy
 import multiprocessing
 import os
 import re
@@ -86,6 +87,16 @@ def test_two_simulations_never_share_a_new_folder():
     busy.run(1 * ms)
     del idle, busy
     assert stored() == [1, 2, 3] and {path.suffix for path in Path("out").iterdir()} == {".nc"}
+
+
+def test_a_deep_copy_is_a_branch_that_leaves_the_folder_alone():
+    sim = streaming(steps=2)
+    twin = copy.deepcopy({"sim": sim})["sim"]
+    twin["cell.x"] = 10
+    twin.run(2 * ms), twin.flush(), sim.run(1 * ms)
+    del sim
+    assert stored() == [1, 2, 3]
+    assert twin.results()["cell"]["x"].values.ravel().tolist() == [11, 12]
 
 
 def test_clutter_leaves_a_folder_empty():

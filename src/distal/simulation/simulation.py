@@ -287,13 +287,19 @@ class Simulation:
 
         A branch of a streaming simulation records to memory, from this moment.
         """
+        branch = copy.deepcopy(self)
+        if seed is not None:
+            branch._memory.seed = options.check_seed(seed)
+        return branch
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Simulation":
         self.flush()
-        branch = copy.deepcopy(self, {id(self._engine.stream): None})
+        branch = memo[id(self)] = object.__new__(type(self))
+        memo[id(self._engine.stream)] = None
+        vars(branch).update(copy.deepcopy(vars(self), memo))
         if self._engine.stream:
             for began in branch._engine.recorders.spikes.began.values():
                 np.maximum(began, self._memory.clocks, out=began)
-        if seed is not None:
-            branch._memory.seed = options.check_seed(seed)
         return branch
 
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
