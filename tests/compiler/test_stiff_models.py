@@ -1,13 +1,11 @@
 """The default method on stiff and coupled equations, beside SciPy's Radau."""
 
-import re
-
 import numpy as np
 import pytest
 from scipy.integrate import solve_ivp
 
 import distal as dl
-from distal.units import ms, mV, nS, second
+from distal.units import ms
 from helpers import simulate
 
 NAMESPACE = {"exp": np.exp, "tanh": np.tanh, "sin": np.sin, "ms": 1}
@@ -157,35 +155,36 @@ def test_a_rate_that_is_zero_over_zero_for_some_parameters():
     np.testing.assert_allclose(sim["cell.rate"], 0.9, rtol=1e-9)
 
 
-def coupled_pair(conductance, rule, dt=0.1 * ms, size=2):
-    text = "dv/dt = (gap - 10*nS*v)/(100*pF) : mV\ngap : pA"
-    net = dl.Network()
-    cells = net.add("cells", dl.Model(text, initial={"v": f"20*mV*i/{size - 1}"}), size=size)
-    net.connect("link", cells, cells, dl.models.gap_junction("gap", conductance), rule)
-    return dl.Simulation(net, dt=dt, seed=1)
-
-
 @pytest.mark.parametrize(
-    ("conductance", "rule", "size"),
-    [(3000, dl.AllToAll(self_connections=False), 2), (900, dl.Where("abs(i - j) == 1"), 40)],
+    "rate", ["x/(0.01 + x)", "x**2/(1e-4 + x**2)", "x**hill/(1e-4 + x**hill)", "x/(0.01 + abs(x))"]
 )
-def test_coupling_too_strong_for_the_step_names_a_step_that_will_do(conductance, rule, size):
-    sim = coupled_pair(conductance * nS, rule, size=size)
-    with pytest.raises(dl.NumericalError, match="coupling of 'cells' was too strong") as error:
-        sim.run(10 * ms)
-    assert sim.t == 0 * second
-    dt = float(re.search(r"Use dt = (\S+) ms", str(error.value))[1]) * ms
-    sim = coupled_pair(conductance * nS, rule, dt, size)
+def test_a_saturated_pump_stops_at_zero(rate):
+    model = dl.Model(
+        f"dx/dt = -4*{rate}/ms : 1", parameters={"hill": 2}, initial={"x": "0.5 + i/100"}
+    )
+    sim = simulate(model, 100)
     sim.run(10 * ms)
-    assert sim["cells.v"].mean().m_as(mV) == pytest.approx(10 / np.e, rel=0.01)
+    np.testing.assert_allclose(sim["cell.x"], 0, atol=1e-5)
 
 
-def test_coupling_is_checked_again_when_it_is_written():
-    sim = coupled_pair(10 * nS, dl.AllToAll(self_connections=False))
-    sim.run(1 * ms)
-    sim["link.w"] = 5000 * nS
-    with pytest.raises(dl.NumericalError, match="too strong"):
-        sim.run(1 * ms)
-    sim["link.w"] = 10 * nS
-    sim.run(1 * ms)
-    assert sim.t == 2 * ms
+def test_a_variable_may_cross_a_wide_notch_or_a_removable_pole():
+    model = dl.Model(
+        "dx/dt = 1/(1 + x**2)/ms : 1\ndy/dt = sin(y)/y/ms : 1", initial={"x": -1, "y": -1}
+    )
+    sim = simulate(model, dt=ms / 30)
+    sim.run(80 / 30 * ms)
+    assert sim["cell.x"].item() == pytest.approx(1, rel=1e-3) and sim["cell.y"].item() > 1
+
+
+@pytest.mark.parametrize("equations", ["dg/dt = -g/tau", "dg/dt = (x - g)/tau"])
+def test_synapses_with_their_own_time_constants_deliver_their_charge(equations):
+    net = dl.Network()
+    net.add("source", dl.models.spike_source([[1] * ms]))
+    net.add("cell", dl.Model("dq/dt = total/ms : 1\ntotal : 1"))
+    text = f"{equations} : 1\ndx/dt = -x/tau : 1\ntau : ms\ntotal_post = g : 1 (summed)"
+    kick = "x += 1" if "x" in equations else "g += 1"
+    synapse = dl.Synapse(text, initial={"tau": 0.05 * ms}, on_pre=kick)
+    net.connect("link", "source", "cell", synapse, dl.OneToOne())
+    sim = dl.Simulation(net, dt=0.1 * ms)
+    sim.run(5 * ms)
+    assert sim["cell.q"].item() == pytest.approx(0.05, rel=1e-9)

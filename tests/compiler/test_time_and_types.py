@@ -21,6 +21,9 @@ CONDITIONS = {
     "(t - 0.3*ms) % (3*ms) <= 0.2*ms": 3000,
     "t > 2.9997*second": 3,
     "t == 1.2345*second": 1,
+    "t_in_timesteps*dt <= 0.3*ms": 3,
+    "t_in_timesteps == 0.7*ms/dt": 1,
+    "t_in_timesteps > 0.7*ms/dt": 29_993,
 }
 
 
@@ -138,6 +141,30 @@ def test_a_slow_variable_moves_in_float32(rate, expected):
     sim.run(100 * second)
     assert sim["cell.x"].item() == pytest.approx(expected, rel=1e-6)
     assert "kept in float64: cell.x" in sim.explain()
+
+
+@pytest.mark.parametrize(
+    ("equations", "update"), [("dx/dt = -x/tau : 1", None), ("x : 1", "x -= x*dt/tau")]
+)
+def test_a_time_constant_that_is_a_variable_may_be_long_in_float32(equations, update):
+    model = dl.Model(f"{equations}\ntau : second", initial={"x": 1, "tau": 1 * ms}, update=update)
+    sim = simulate(model, precision="float32")
+    sim["cell.tau"] = 1e4 * second
+    sim.run(100 * second)
+    assert sim["cell.x"].item() == pytest.approx(np.exp(-0.01), rel=1e-6)
+
+
+def test_float32_takes_a_rate_that_is_infinite_at_zero():
+    model = dl.Model("dx/dt = (1/x - x)/ms : 1", initial={"x": 3})
+    sim = simulate(model, precision="float32")
+    sim.run(20 * ms)
+    assert sim["cell.x"].item() == pytest.approx(1)
+
+
+def test_a_remainder_of_indices_is_exact_in_float32():
+    sim = simulate(dl.Model("x : 1", update="x = (i*i) % 2"), 5001, precision="float32")
+    sim.run(0.1 * ms)
+    np.testing.assert_array_equal(sim["cell.x"][0], np.arange(5001) % 2)
 
 
 def test_a_value_that_float32_could_not_follow_is_refused():

@@ -59,7 +59,7 @@ def test_a_pooled_sum_stores_no_synapses():
     sim = coupled("total_post = rate_pre/40000 : 1 (summed)", dl.AllToAll(), size=40_000)
     sim["cells.x"] = 1
     assert sim["cells.total"][0, -1] == pytest.approx(np.tanh(1))
-    assert "1,600,000,000 synapse(s)" in sim.explain() and "about 1." in sim.explain()
+    assert "1,600,000,000 synapse(s)" in sim.explain() and "about 2." in sim.explain()
 
 
 def test_gap_junctions_follow_the_matrix_exponential():

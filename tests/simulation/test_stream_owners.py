@@ -3,6 +3,7 @@
 import copy
 import multiprocessing
 import os
+import pickle
 import re
 import shutil
 import signal
@@ -97,6 +98,14 @@ def test_a_deep_copy_is_a_branch_that_leaves_the_folder_alone():
     del sim
     assert stored() == [1, 2, 3]
     assert twin.results()["cell"]["x"].values.ravel().tolist() == [11, 12]
+
+
+def test_a_shallow_copy_shares_nothing_and_a_pickle_points_to_save():
+    sim = simulate(COUNTER, dt=1 * ms)
+    copy.copy(sim).run(2 * ms)
+    assert sim["cell.x"] == 0
+    with pytest.raises(TypeError, match=r"sim\.save"):
+        pickle.dumps(sim)
 
 
 def test_clutter_leaves_a_folder_empty():

@@ -10,7 +10,7 @@ import sympy
 from sympy import Expr, Symbol
 
 from distal.equations import functions as fn
-from distal.equations.places import DT
+from distal.equations.places import DT, Role, role_of
 
 # Far above the rounding of the latest time that a clock can show, and far below half a step.
 _SAME_TIME = DT / 2**14
@@ -32,7 +32,7 @@ class Grid:
         return fn.at_most(*self._apart(a, b, 1))
 
     def equal(self, a: Expr, b: Expr) -> Expr:
-        if self.slack(a) == self.slack(b) == 0:
+        if self.slack(a) == self.slack(b) == 0 and not self._counts_steps(a, b):
             return fn.equal(a, b)
         return fn.both(self.at_most(a, b), self.at_most(b, a))
 
@@ -77,10 +77,19 @@ class Grid:
 
     def _apart(self, a: Expr, b: Expr, direction: int) -> tuple[Expr, Expr]:
         """With b raised by the margin. A number stays as it is, so that `until` can lift it out."""
-        if (slack := self.slack(a) + self.slack(b)) == 0:
+        if (slack := self.slack(a) + self.slack(b)) != 0:
+            margin = direction * _SAME_TIME * slack
+        elif self._counts_steps(a, b):
+            margin = direction * _SAME_NUMBER * _size(a if b.is_number else b)
+        else:
             return a, b
-        margin = direction * _SAME_TIME * slack
         return (a - margin, b) if b.is_number else (a, b + margin)
+
+    def _counts_steps(self, a: Expr, b: Expr) -> bool:
+        """As in n*dt <= width, which holds no clock. A random number is never on the grid."""
+        roles = set(map(role_of, a.free_symbols | b.free_symbols))
+        is_random = not roles.isdisjoint((Role.UNIFORM, Role.NORMAL))
+        return bool(self._per_second and (a.has(DT) or b.has(DT)) and not is_random)
 
     @staticmethod
     def _zero_within(x: Expr, margin: Expr) -> Expr:

@@ -25,6 +25,8 @@ _PATIENCE, _FORCED_SIZE = 2000, 1 / 1024
 _SHARE_OF_INPUTS = 1e-2
 # A smaller pivot means that something grows e-fold within the substep, or passes through a pole.
 _LEAST_PIVOT = 0.25
+# In tolerances. It about halves the next substep.
+_ERROR_OF_A_JUMP = 10
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,8 @@ class Problem:
     linearised: Callable[[Vector], tuple[Vector, Matrix]]
     """The rates, and the entries of their Jacobian that are not 0."""
     clipped: Callable[[Vector], Vector]
+    sides: Callable[[Vector], Vector]
+    """A substep that changes the sign of one has jumped a feature of the rates."""
     is_over: Callable[[Vector], Node] | None
     """Where it holds, the rest of the step is left out."""
 
@@ -96,6 +100,8 @@ def _attempt(problem: Problem, start: Vector, x: Vector, h: Node) -> tuple[Vecto
             sizes.append(_SHARE_OF_INPUTS * sum(inputs[1:], inputs[0]) / relaxation)
         miss = abs(fine[row] - other)
         error += select(ir.equal(miss, 0), 0, miss / (TOLERANCE * reduce(ir.greater, sizes)))
+    for before, after in zip(problem.sides(x), problem.sides(fine), strict=True):
+        error += select(before * after < 0, ir.constant(_ERROR_OF_A_JUMP, h.type), 0)
     return fine, select(system.least_pivot > _LEAST_PIVOT, error, math.nan)
 
 

@@ -90,6 +90,13 @@ def _cause(memory: Memory, row: int, culprits: list[str]) -> tuple[str, str]:
             f"and here they would change the state by {detail:.3g} times its own size in one. "
             f"Use dt = {_round_step(dt * _SAFE_COUPLING / detail)} or less.",
         )
+    if fault == Fault.OSCILLATION and math.isfinite(detail):
+        return (
+            f"The coupling of {group!r} oscillates too fast for the step",
+            "Sums over synapses, and populations that read each other, are held through a step, "
+            "and here that would make the oscillation grow. "
+            f"Use dt = {_round_step(dt / detail)} or less.",
+        )
     if fault == Fault.SPIKE_RATE and math.isfinite(detail):
         return (
             f"The rate of {group!r} was above one spike a step",

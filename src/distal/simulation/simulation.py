@@ -5,7 +5,7 @@ import os
 import secrets
 from collections import Counter
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
@@ -291,6 +291,12 @@ class Simulation:
         if seed is not None:
             branch._memory.seed = options.check_seed(seed)
         return branch
+
+    def __copy__(self) -> "Simulation":
+        return self.copy()
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("A Simulation cannot be pickled. Use sim.save() and Simulation.load().")
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "Simulation":
         self.flush()

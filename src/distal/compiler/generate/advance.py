@@ -11,7 +11,8 @@ from dataclasses import dataclass, replace
 from distal import ir
 from distal.compiler.generate import tiles
 from distal.compiler.generate.constants import Constants
-from distal.compiler.generate.phases import write_phases, write_probe
+from distal.compiler.generate.phases import write_phases
+from distal.compiler.generate.probe import write_probe
 from distal.compiler.generate.shapes import Control, Shape
 from distal.compiler.generate.site import Context, Site
 from distal.compiler.generate.workspace import Workspace

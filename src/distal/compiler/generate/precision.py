@@ -82,6 +82,9 @@ class Types:
             return self.real if func is narrowed or self.common(*args) else None
         if func is fn.floor and self.is_whole(expression) and args[0].func is fn.quotient:
             return self.of(args[0].args[0])
+        if func is fn.remainder and any(role_of(s) is Role.INDEX for s in args[0].free_symbols):
+            # A product of indices soon has more digits than float32.
+            return INT if self.common(*args) == INT and self.is_whole(expression) else FLOAT64
         type = self.common(
             *(args[1:] if func is fn.select else args[:1] if func is tainted else args)
         )

@@ -23,7 +23,7 @@ def hook_name(number: int) -> str:
 
 
 def inputs_of(statement: Refine) -> list[Symbol]:
-    parts = [*statement.starts, *statement.changes, *statement.clipped]
+    parts = [*statement.starts, *statement.changes, *statement.clipped, *statement.sides]
     parts += [] if statement.cutoff is None else [statement.cutoff]
     return ordered(set().union(*(part.free_symbols for part in parts)) - set(statement.unknowns))
 
@@ -94,6 +94,7 @@ class _Equations:
             rates=lambda point: self._values(statement.changes, point),
             linearised=self._linearised,
             clipped=lambda point: self._values(statement.clipped, point),
+            sides=lambda point: self._values(statement.sides, point),
             is_over=None if statement.cutoff is None else self._is_over,
         )
 

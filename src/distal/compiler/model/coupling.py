@@ -5,8 +5,8 @@ while the coupling changes the state by less than its own size in a step, so two
 
 - A summed conductance can grow at any moment. Its slope is added up with it, and tested each step.
 - Any other loop shows in M, the matrix by which the held inputs change the state in a step. From
-  time to time a probe vector is multiplied by it again and again. M is shifted and scaled so that
-  the probe grows when an eigenvalue lies outside the disc from -1 to 1/2.
+  time to time a probe vector is multiplied by it again and again, which brings out its strongest
+  modes. The step is too long if they overshoot, or oscillate and gain more than they should.
 """
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -16,6 +16,7 @@ import sympy
 from sympy import Expr, Symbol
 
 from distal.compiler.model.block import Block
+from distal.compiler.model.doubts import with_jumps
 from distal.compiler.model.exact import foreseen_means
 from distal.compiler.model.names import Names
 from distal.compiler.model.phases import MapCells, Phase
@@ -25,7 +26,6 @@ from distal.compiler.model.symbols import INDEX, START, noises_in, on_side, orde
 from distal.equations import DT, TIME, Place, Role, differentiate
 from distal.equations import functions as fn
 
-SHIFT, RADIUS = sympy.Rational(1, 4), sympy.Rational(3, 4)
 SCALE = Place.own("", Role.GIVEN, "scale").symbol
 # Multiples of this lie evenly between whole numbers, so the first probe has a part of every mode.
 _GOLDEN_RATIO = sympy.Rational(610, 987)
@@ -35,9 +35,14 @@ _GOLDEN_RATIO = sympy.Rational(610, 987)
 class Probe:
     start: Sequence[Phase]
     multiply: Sequence[Phase]
-    results: Sequence[Place]
-    """The product. Its largest entry gives the `SCALE` by which `renew` divides."""
     renew: Sequence[MapCells]
+    """Moves the vectors along, and divides them by `SCALE`, the product's largest entry."""
+    vectors: Sequence[tuple[Place, ...]]
+    """For each variable: the earlier probe, the probe and the product."""
+    limit: float
+    """For the probe's growth. Above 1 the state overshoots, and above 2 it does so ever more."""
+    is_linear: bool
+    """Whether M stays the same as the state moves, kinks apart, so that its modes last."""
 
 
 class Coupling:
@@ -107,14 +112,46 @@ class Coupling:
                     changes[variable] += response * _work(symbol, "probe")
         if all(change == 0 for change in changes.values()):
             return None
-        start, multiply, renew = [], sum_phases(names, shares, readings), []
+        # An overshoot could pass for a spike, and cells that spike are far from linear.
+        spiking = any(
+            names.populations[Place.of(variable).group].model.spiking for variable in changes
+        )
+        if not spiking:
+            changes = {
+                v: change + self._own_decay(v) * _work(v, "probe") for v, change in changes.items()
+            }
+        start, multiply, renew, vectors = [], sum_phases(names, shares, readings), [], []
         for number, (variable, change) in enumerate(changes.items(), start=1):
-            probe, product = _work(variable, "probe"), _work(variable, "product")
+            earlier, probe, product = (_work(variable, n) for n in ("earlier", "probe", "product"))
             turns = (Place(Place.of(variable).group, INDEX).symbol + number) * _GOLDEN_RATIO
-            start.append(self._set(probe, turns - fn.floor(turns) - SHIFT))
-            multiply.append(self._set(product, (change + SHIFT * probe) / RADIUS))
-            renew.append(self._set(probe, product / SCALE))
-        return Probe(start, multiply, [Place.of(_work(v, "product")) for v in changes], renew)
+            first = turns - fn.floor(turns) - sympy.Rational(1, 4)
+            start.append(self._set(dict.fromkeys((earlier, probe, product), first)))
+            multiply.append(self._set({product: change}))
+            renew.append(self._set({earlier: probe / SCALE, probe: product / SCALE}))
+            vectors.append(tuple(map(Place.of, (earlier, probe, product))))
+        entries = [*changes.values(), *(v for own in shares.values() for v in own.values())]
+        is_linear = not spiking and self._is_linear(entries)
+        return Probe(start, multiply, renew, vectors, 1 if spiking else 1.5, is_linear)
+
+    def _own_decay(self, variable: Symbol) -> Expr:
+        """In a step. The step follows it exactly, so it is kept too small to lead the probe."""
+        rate = self._names.rates[Place.of(variable).group][variable]
+        drift = rate.xreplace(dict.fromkeys(noises_in(rate), sympy.S.Zero) | {TIME: START})
+        slope = DT * self._names.current(differentiate(drift, variable)).xreplace({TIME: START})
+        return fn.maximum(fn.minimum(slope, 0), -sympy.S.Half)
+
+    def _is_linear(self, entries: Sequence[Expr]) -> bool:
+        rates = {v: rate for own in self._names.rates.values() for v, rate in own.items()}
+        smooth = (with_jumps(entry, lambda _: sympy.S.One) for entry in entries)
+        homes = {Place.of(symbol).home for entry in smooth for symbol in entry.free_symbols}
+        if any(home in self.summed or home.symbol in rates for home in homes):
+            return False
+        # M holds no loop within a cell, and nothing that statements do.
+        for v in self._responses:
+            partners = [u for u in rates if u != v and rates[v].has(u) and rates[u].has(v)]
+            if partners or self._names.statements[Place.of(v).group]["update"]:
+                return False
+        return True
 
     def _is_averaged(self, target: Symbol) -> bool:
         return Place.of(target).home.symbol in self.seen_as
@@ -136,7 +173,7 @@ class Coupling:
         means = {}
         for place in map(Place.of, share.free_symbols):
             if place.group and place.home.symbol in self._names.rates[place.group]:
-                mean = foreseen_means(self._names, place.group).get(place.home.symbol)
+                mean = foreseen_means(self._names, place.group, self.summed).get(place.home.symbol)
                 if mean is not None:
                     means[place.symbol] = on_side(mean, place.group, place.side)
         return share.xreplace(means)
@@ -166,10 +203,11 @@ class Coupling:
         block.statements.append(Fail(fn.less(change, -1), Fault.COUPLING, group, -change))
         return MapCells(group, "check on summed conductances", block)
 
-    def _set(self, target: Symbol, value: Expr) -> MapCells:
+    def _set(self, values: Mapping[Symbol, Expr]) -> MapCells:
         block = Block(self._names)
-        block.store(target, value)
-        return MapCells(Place.of(target).group, "probe", block)
+        for target, value in values.items():
+            block.store(target, value)
+        return MapCells(Place.of(next(iter(values))).group, "probe", block)
 
 
 def _work(symbol: Symbol, *words: str) -> Symbol:

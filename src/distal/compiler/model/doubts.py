@@ -6,6 +6,7 @@ from typing import NamedTuple
 import sympy
 from sympy import Expr, Symbol
 
+from distal.compiler.model.barriers import sides_of_barriers
 from distal.compiler.model.block import Block
 from distal.compiler.model.linear import Rates
 from distal.compiler.model.statements import Refine
@@ -30,12 +31,13 @@ class Step(NamedTuple):
     doubts: Sequence[Doubt]
 
 
-def _with_jumps(expression: Expr, replaced: Callable[[Expr], Expr]) -> Expr:
+def with_jumps(expression: Expr, replaced: Callable[[Expr], Expr]) -> Expr:
+    """With each condition and rounding replaced."""
     if expression.func in _JUMPS:
         return replaced(expression)
     if not expression.has(*_JUMPS):
         return expression
-    return expression.func(*(_with_jumps(part, replaced) for part in expression.args))
+    return expression.func(*(with_jumps(part, replaced) for part in expression.args))
 
 
 def without_jumps(block: Block, rate: Expr, variables: Set[Symbol]) -> Expr:
@@ -46,7 +48,7 @@ def without_jumps(block: Block, rate: Expr, variables: Set[Symbol]) -> Expr:
             return jump
         return fn.truth(block.let(jump)) if fn.is_condition(jump) else block.let(jump)
 
-    return _with_jumps(rate, kept)
+    return with_jumps(rate, kept)
 
 
 def refined(
@@ -60,7 +62,7 @@ def refined(
     clipped = {v: block.names.bounded(v, unknown) for v, unknown in unknowns.items()}
     # A pulse on the grid is the same throughout a step, and other uses of time go along with it.
     timed = [
-        _with_jumps(rate, lambda jump: jump.xreplace({TIME: MIDDLE})) for rate in rates.values()
+        with_jumps(rate, lambda jump: jump.xreplace({TIME: MIDDLE})) for rate in rates.values()
     ]
     fraction = block.new_local()
     changes = [DT * rate.xreplace(clipped | {TIME: START + fraction * DT}) for rate in timed]
@@ -88,6 +90,7 @@ def refined(
         jacobian={place: slope for place, slope in slopes.items() if slope != 0},
         clipped=tuple(limited),
         cutoff=None if cutoff is None else cutoff.xreplace(unknowns),
+        sides=tuple(sides_of_barriers(dict(zip(symbols, changes, strict=True)))),
     )
     block.statements.append(statement)
     return dict(results)

@@ -1,5 +1,6 @@
 """The part of a step that linear equations with constant coefficients allow to be exact."""
 
+from collections.abc import Collection
 from functools import partial
 
 import sympy
@@ -8,8 +9,8 @@ from sympy import Expr, Symbol
 from distal.compiler.model.block import Block
 from distal.compiler.model.linear import LinearSystem, Of, Rates
 from distal.compiler.model.names import Names
-from distal.compiler.model.symbols import START, noises_in
-from distal.equations import DT, TIME
+from distal.compiler.model.symbols import START, exprel2, noises_in
+from distal.equations import DT, TIME, Place, Role, split_linear
 from distal.equations import functions as fn
 
 _GAUSS_OFFSET = 1 / fn.sqrt(12)
@@ -22,7 +23,7 @@ def linear_part(names: Names, group: str, rates: Rates) -> LinearSystem:
     return LinearSystem.within(rates, partial(names.constant_in, group), clipped)
 
 
-def foreseen_means(names: Names, group: str) -> dict[Symbol, Expr]:
+def foreseen_means(names: Names, group: str, summed: Collection[Place]) -> dict[Symbol, Expr]:
     """The means over the coming step that follow from the group's present state alone."""
     if names.models[group].method is not None:
         return {}
@@ -33,7 +34,27 @@ def foreseen_means(names: Names, group: str) -> dict[Symbol, Expr]:
         return not (is_driven or names.is_held(variable))
 
     foreseen = (v for v in system.coupling if all(map(is_free, system.reach(v))))
-    return {v: names.bounded(v, system.mean(v, system.inputs)) for v in foreseen}
+    means = {v: names.bounded(v, system.mean(v, system.inputs)) for v in foreseen}
+    rates = names.rates[group]
+
+    def is_known(symbol: Symbol) -> bool:
+        if symbol in rates:
+            return symbol in means
+        place = Place.of(symbol)
+        return (place.group, place.side, place.role) == (
+            group,
+            "",
+            Role.USER,
+        ) and place not in summed
+
+    # These have coefficients that are variables, such as a time constant for each synapse.
+    for _ in rates:
+        for v in (v for v in rates if v not in means and not names.is_held(v)):
+            linear = split_linear(rates[v], {v})
+            if linear and all(map(is_known, rates[v].free_symbols - {v})):
+                growth = DT * linear[0].get(v, sympy.S.Zero).xreplace(means)
+                means[v] = names.bounded(v, v + exprel2(growth) * DT * rates[v].xreplace(means))
+    return means
 
 
 class ExactStep:

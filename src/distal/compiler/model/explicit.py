@@ -5,6 +5,7 @@ from collections.abc import Iterator, Set
 import sympy
 from sympy import Expr, Symbol
 
+from distal.compiler.model.barriers import sides_of_barriers
 from distal.compiler.model.block import Block
 from distal.compiler.model.doubts import Doubt, Step, without_jumps
 from distal.compiler.model.linear import Rates
@@ -63,7 +64,8 @@ def guarded_heun(block: Block, rates: Rates, cutoff: Expr | None) -> Step:
     proof = any_of(proofs)
     if cutoff is not None and runaways:
         proof = fn.both(proof, fn.negation(cutoff.xreplace(guess)))
-    return Step(ends, {}, [Doubt(stiff, stiff), Doubt(bends, proof)])
+    leaps = any_of(fn.less(side * side.xreplace(guess), 0) for side in sides_of_barriers(rates))
+    return Step(ends, {}, [Doubt(stiff, stiff), Doubt(bends, proof), Doubt(leaps, leaps)])
 
 
 def _is_stiff(rates: Rates, runaways: Set[Symbol]) -> Expr:

@@ -50,6 +50,8 @@ class Fault(IntEnum):
     SPIKE_RATE = 2
     """The detail is the probability of a spike in a step."""
     BOUNDS = 3
+    OSCILLATION = 4
+    """The detail is how many times shorter the step should be."""
 
 
 @dataclass(frozen=True)
@@ -86,11 +88,13 @@ class Refine:
     jacobian: Mapping[tuple[int, int], Expr]
     clipped: tuple[Expr, ...]
     cutoff: Expr | None
+    sides: tuple[Expr, ...]
+    """No substep may change the sign of one of these; see `barriers.py`."""
 
     @property
     def expressions(self) -> list[Expr]:
         ending = [] if self.cutoff is None else [self.cutoff]
-        within = [*self.starts, *self.changes, *self.clipped, *ending]
+        within = [*self.starts, *self.changes, *self.clipped, *ending, *self.sides]
         return [*self.quick, self.suspicion, self.proof, *within]
 
 

@@ -4,7 +4,7 @@ In a float32 simulation some variables are kept in float64 all the same: times, 
 whatever changes so slowly that float32 would lose the change.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 import numpy as np
 import sympy
@@ -32,7 +32,7 @@ class Storage:
         if self.real == ir.FLOAT32:
             self._wide = self._totals()
             for group in stepped:
-                for variable, rate in names.rates[group].items():
+                for variable, rate in (names.rates[group] | self._rates_in_update(group)).items():
                     self._consider(variable, rate)
 
     def type_of(self, place: Place) -> ir.Type:
@@ -58,14 +58,31 @@ class Storage:
     def _consider(self, variable: Symbol, rate: Expr) -> None:
         drift = rate.xreplace(dict.fromkeys(noises_in(rate), sympy.S.Zero))
         decay = DT * differentiate(drift, variable)
-        # A decay that vanishes with the variable, as that of -w**2, ends up slow.
-        values = (
-            evaluate(d, self._at_first) for d in (decay, decay.xreplace({variable: sympy.S.Zero}))
-        )
-        if not all(np.all(abs(value) >= _SLOWEST_NARROW_DECAY) for value in values):
+        # A decay that vanishes with the variable, as that of -w**2, ends up slow. So may one
+        # that a plain variable sets, which can be written at any time.
+        plain = [s for s in decay.free_symbols if self._is_plain(s)]
+        cases = [{}, {variable: 0.0}, dict.fromkeys(plain, 0.0), dict.fromkeys(plain, 1e15)]
+        if not all(self._is_fast(decay, case) for case in cases):
             self._wide.add(Place.of(variable))
         elif self._names.constant_in(Place.of(variable).group, decay):
             self.decays[Place.of(variable)] = decay
+
+    def _is_fast(self, decay: Expr, given: Mapping[Symbol, float]) -> bool:
+        value = evaluate(decay, lambda s: np.float64(given[s]) if s in given else self._at_first(s))
+        return bool(np.all(abs(value) >= _SLOWEST_NARROW_DECAY))
+
+    def _is_plain(self, symbol: Symbol) -> bool:
+        home = Place.of(symbol).home
+        is_variable = bool(home.group) and not self._names.is_constant(symbol)
+        return is_variable and home.symbol not in self._names.rates[home.group]
+
+    def _rates_in_update(self, group: str) -> dict[Symbol, Expr]:
+        """Of the variables that have no equation, and that `update` moves from where they were."""
+        rates: dict[Symbol, Expr] = {}
+        for target, value in self._names.statements[group]["update"]:
+            if Place.of(target).role is Role.USER and self._is_plain(target) and value.has(target):
+                rates[target] = rates.get(target, 0) + (value - target) / DT
+        return rates
 
     def _at_first(self, symbol: Symbol) -> object:
         """Near enough to judge a speed by: what is not given as a number counts as 0."""
