@@ -13,7 +13,7 @@ from distal.studies.experiment import Claim, Experiment, Progress
 from distal.tasks import TwoChoice
 from distal.units import Hz, ms, nA, second
 
-TRIALS, DRAWN = 400, 10
+TRIALS, DRAWN = 1200, 10
 ONSET, OFFSET, END, CURRENT = 0.5, 1.5, 3.0, 0.020
 PERIODS = [
     (ONSET * second, 0),

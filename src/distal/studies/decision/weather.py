@@ -15,7 +15,7 @@ from distal.studies.experiment import Claim, Experiment, Progress
 from distal.tasks import TwoChoice, weather
 from distal.units import nA
 
-TRIALS = 5000
+TRIALS = 10_000
 _HOLD_AND_GO = {"protocol": "hold-and-go", "gain": 0.016 * nA}
 CONDITIONS: dict[str, dict[str, Any]] = {
     "literal": {"protocol": "literal"},
@@ -172,7 +172,7 @@ EXPERIMENT = Experiment(
     name="weather",
     title="Weather prediction (Fig. 6)",
     method=(
-        f"Each condition has {TRIALS} trials of four random shapes, 200 ms each from 0.4 s, with "
+        f"Each condition has {TRIALS:,} trials of four random shapes, 200 ms each from 0.4 s, with "
         "the weights of Fig. 5 frozen. Literal: each shape's currents replace the last one's. "
         "Weak input: the same with J_ext = 1.4e-4. Simultaneous: the mean of the four currents "
         "throughout. Hold-and-go is ours: the shapes tilt a holding current of 0.012 nA, and a "

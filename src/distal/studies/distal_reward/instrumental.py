@@ -148,7 +148,9 @@ def _reversal(data: xr.Dataset) -> Claim:
 
 
 def claims(data: xr.Dataset) -> list[Claim]:
-    ends = only(data, "rewarded").input.mean("replica")[[BLOCKS, -1]].values
+    # The weights wander from block to block, so each phase's second half is averaged.
+    inputs, half = only(data, "rewarded").input.mean("replica").values, BLOCKS // 2
+    ends = inputs[1:].reshape(2, BLOCKS, -1)[:, half:].mean(axis=1)
     (a_first, b_first), (a_last, b_last) = ends
     idle = float(only(data, "no reward").input[-1].mean())
     pathways = Claim.judged(
@@ -160,7 +162,7 @@ def claims(data: xr.Dataset) -> list[Claim]:
             f"{a_first:.1f} and {b_first:.1f} mV, later {a_last:.1f} and {b_last:.1f}. "
             f"No reward: {idle:.2f} mV"
         ),
-        criterion="means above 2 mV, that swap order",
+        criterion="means over each phase's second half above 2 mV, that swap order",
         checks=[
             above("weakest pathway", ends.min(), 2),
             above("lead of A", a_first - b_first, 0),

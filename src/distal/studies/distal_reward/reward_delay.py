@@ -16,7 +16,7 @@ from distal.studies.distal_reward.conditions import MILLIVOLTS, SECONDS
 from distal.studies.experiment import Claim, Experiment, Progress
 from distal.units import ms, second
 
-TRACES, DELAYS, NETWORKS = (0.3, 1.0, 3.0), (0.0, 0.3, 0.6, 1.0, 2.0, 3.0, 5.0, 10.0), 2
+TRACES, DELAYS, NETWORKS = (0.3, 1.0, 3.0), (0.0, 0.3, 0.6, 1.0, 2.0, 3.0, 5.0, 10.0), 4
 PATTERNS, SIZE = 8, 50
 # A tenth of the paper's reward keeps the weights off their cap, which would flatten the curves.
 REWARD_FACTOR = 0.1

@@ -17,7 +17,9 @@ from distal.units import ms, mV, second
 PULSES = {"X before Y": 1, "Y before X": 1, "polychronous": 1}
 PULSES |= {"scattered once": 1, "scattered 5 times": 5, "rewards alone": 0}
 """How often each cell is stimulated in a trial."""
-NETWORKS, SIZE, SPREAD_MS = 4, 50, 500
+# One scattered pulse ends only 0.06 mV below none, so those two conditions need more networks.
+NETWORKS = dict.fromkeys(PULSES, 4) | {"scattered once": 16, "rewards alone": 16}
+SIZE, SPREAD_MS = 50, 500
 GROUPS = cortex.groups(SIZE, "X", "Y")
 LAGS_MS = np.arange(-40, 41, 10)
 
@@ -34,9 +36,7 @@ def _stimulate(sim: Simulation, condition: Any, pattern: Any) -> None:
 
 
 def run(seed: int, progress: Progress, trials: int = 40) -> xr.Dataset:
-    sim, condition = conditions.side_by_side(
-        cortex.network(), dict.fromkeys(PULSES, NETWORKS), seed
-    )
+    sim, condition = conditions.side_by_side(cortex.network(), NETWORKS, seed)
     sim["plastic.w"] = 1 * mV
     pattern = sim.random("pattern").integers(SPREAD_MS, size=2 * SIZE)
     forward = cortex.between(sim, GROUPS["X"], GROUPS["Y"])
@@ -143,7 +143,10 @@ EXPERIMENT = Experiment(
         "is the same in every trial (polychronous); or its times are new in every trial, so that "
         "only its rate is raised (scattered). All weights start at 1 mV."
     ),
-    caption="Means over four networks. The two conditions on the right have the same firing rates.",
+    caption=(
+        "Means over four networks, or 16 for one scattered pulse and for rewards alone. The two "
+        "conditions on the right have the same firing rates."
+    ),
     run=run,
     claims=claims,
     draw=draw,
