@@ -156,7 +156,14 @@ def test_a_rate_that_is_zero_over_zero_for_some_parameters():
 
 
 @pytest.mark.parametrize(
-    "rate", ["x/(0.01 + x)", "x**2/(1e-4 + x**2)", "x**hill/(1e-4 + x**hill)", "x/(0.01 + abs(x))"]
+    "rate",
+    [
+        "x/(0.01 + x)",
+        "x/(0.01*exp(hill - 2) + x)",
+        "x**2/(1e-4 + x**2)",
+        "x**hill/(1e-4 + x**hill)",
+        "x/(0.01 + abs(x))",
+    ],
 )
 def test_a_saturated_pump_stops_at_zero(rate):
     model = dl.Model(

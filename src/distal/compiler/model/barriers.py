@@ -7,7 +7,7 @@ sides of its notch. A step that lands beyond one looks accurate, and is on the w
 from collections.abc import Iterator
 
 import sympy
-from sympy import Expr
+from sympy import Expr, Symbol
 
 from distal.compiler.model.linear import Rates
 from distal.equations import functions as fn
@@ -15,15 +15,18 @@ from distal.equations import functions as fn
 
 def sides_of_barriers(rates: Rates) -> list[Expr]:
     """Each is positive on one side of a barrier, negative on the other, and 0 within it."""
-    found = (side for v, rate in rates.items() for side in _sides(rate) if side.has(v))
+    found = (side for v, rate in rates.items() for side in _sides(v, rate) if side.has(v))
     return list(dict.fromkeys(found))
 
 
-def _sides(rate: Expr) -> Iterator[Expr]:
+def _sides(variable: Symbol, rate: Expr) -> Iterator[Expr]:
     for node in sympy.preorder_traversal(rate):
-        if not (node.is_Pow and node.exp.is_negative and _is_algebraic(node.base)):
+        if not (node.is_Pow and node.exp.is_negative):
             continue
-        below = node.base
+        # A quotient that is guarded against 0/0 has its own denominator last.
+        below = node.base.args[2] if node.base.func is fn.select else node.base
+        if not _is_algebraic(variable, below):
+            continue
         yield below
         for part in sympy.preorder_traversal(below):
             if part.func in (fn.power, fn.absolute) or (part.is_Pow and part.exp > 0):
@@ -33,6 +36,7 @@ def _sides(rate: Expr) -> Iterator[Expr]:
                     yield fn.select(is_outside, part.args[0], 0)
 
 
-def _is_algebraic(expression: Expr) -> bool:
+def _is_algebraic(variable: Symbol, expression: Expr) -> bool:
     """A denominator such as 1 + exp(x) has no such feature, and 1 - exp(x) a removable one."""
-    return not expression.has(fn.exp, fn.expm1, fn.exprel, fn.bernoulli, fn.select)
+    calls = expression.atoms(fn.exp, fn.expm1, fn.exprel, fn.bernoulli, fn.select)
+    return not any(call.has(variable) for call in calls)
