@@ -195,6 +195,41 @@ def test_practice_is_left_out_unless_asked_for(read):
     assert (len(read(table)), len(read(table, practice=True))) == (560, 600)
 
 
+@pytest.mark.parametrize("keys", [(",", "."), ("-", "+"), ("['.']", "['x']")])
+def test_punctuation_can_be_a_key(read, keys):
+    table = {"corrAns": named(GRADED.side, *keys), "response": named(GRADED.choice, *keys)}
+    found = read(PLAIN.drop(columns="correct").assign(**table))
+    assert_same(found, GRADED, ["strength", "correct", "rt", "side"])
+
+
+@pytest.mark.parametrize("mark", ".-")
+def test_punctuation_beside_two_keys_is_no_response(read, mark):
+    found = read(PLAIN.assign(response=np.where(LATE, mark, named(GRADED.choice, "f", "j"))))
+    assert_same(found, GRADED[~LATE], ["strength", "correct", "rt", "side"])
+
+
+def test_punctuation_on_the_rows_between_trials_is_no_label(read):
+    table = GRADED.drop(columns="correct").assign(side=named(GRADED.side, "left", "right"))
+    table = table.assign(choice=named(GRADED.choice, "f", "j"))
+    between = pd.DataFrame("-", table.index, table.columns)
+    found = read(pd.concat([between, table]).sort_index(kind="stable"))
+    assert_same(found, GRADED, ["strength", "correct", "rt", "side"])
+
+
+@pytest.mark.parametrize("withheld", ["-", "nothing"])
+def test_a_choice_that_never_has_a_time_is_a_withheld_response(read, withheld):
+    response, rt = named(GRADED.choice, withheld, "space"), PLAIN.rt.where(GRADED.choice > 0)
+    with pytest.raises(dl.ArgumentError, match="go/no-go"):
+        read(PLAIN.assign(response=response, rt=rt))
+
+
+def test_none_can_name_a_condition_or_a_group(read):
+    cues = np.array(["None", "valid", "invalid"])[PLAIN.index % 3].tolist()
+    table = PLAIN.drop(columns="strength")
+    assert read(table.assign(condition=cues))["condition"].tolist() == cues
+    assert read(PLAIN.assign(cue=cues), by="cue")["group"].tolist() == cues
+
+
 CHOICES = pd.DataFrame(
     {"contrast": GRADED.strength * GRADED.side, "response": GRADED.choice, "rt": GRADED.rt}
 )

@@ -44,6 +44,9 @@ def read_responses(
     if columns.choice is not None:
         choice = _without_codes(rows.labels(columns.choice), codes)
         missed |= choice == ""
+        if len(set(choice[~missed])) == 2 and len(timed := set(choice[~missed & ~untimed])) == 1:
+            # The label that never has a time stands for a response that was withheld.
+            missed |= choice != timed.pop()
         if columns.correct is not None and _names_a_choice(rows, columns.correct, choice):
             columns.answer, columns.correct = columns.correct, None
     elif times is not None and times.negative is not None and columns.correct is None:

@@ -19,6 +19,8 @@ Mask = NDArray[np.bool_]
 Labels = NDArray[np.object_]
 
 _ABSENT = MISSING | {"undefined", "[]", "-", "--"}
+_MARKS = {".", "-"}
+_STRAY_LABELS = 0.1
 _LISTED = re.compile(r"\[\s*['\"]?([^,'\"\]]*)['\"]?\s*(?:,.*)?\]")
 _COMPARISON = re.compile(r"(.+?)\s*(!=|<=|>=|==|=|<|>)\s*(.*)", re.S)
 _ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
@@ -30,6 +32,7 @@ class Selection:
         self.rows = np.arange(len(table))
         self.notes: list[str] = []
         self._texts: dict[int, tuple[Labels, Labels]] = {}
+        self._with_none: set[int] = set()
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -49,6 +52,11 @@ class Selection:
     def labels(self, column: int) -> Labels:
         """The texts in lower case."""
         return self._both(column)[1][self.rows]
+
+    def take_none_as_name(self, column: int) -> None:
+        """Among conditions such as "valid" and "invalid", "none" is one more."""
+        self._with_none.add(column)
+        self._texts.pop(column, None)
 
     def filled(self, column: int) -> Mask:
         return np.asarray(self.labels(column) != "")
@@ -98,15 +106,32 @@ class Selection:
             import pandas as pd
 
             codes, distinct = pd.factorize(np.array(self.table.labels(column), object))
-            texts = [_plain(text) for text in distinct]
+            firsts = [_first_listed(text) for text in distinct]
+            names = _marks_in_use(firsts, np.bincount(codes))
+            names |= {"none"} if column in self._with_none else set()
+            texts = [text if text.lower() in names else _plain(text) for text in firsts]
             lower = [text.casefold() for text in texts]
             self._texts[column] = np.array(texts, object)[codes], np.array(lower, object)[codes]
         return self._texts[column]
 
 
+def _marks_in_use(texts: list[str], counts: NDArray[np.intp]) -> set[str]:
+    """A lone "." or "-" is a key or a side, and no gap, if it is one of the two usual labels."""
+    if _MARKS.isdisjoint(texts):
+        return set()
+    ranked = [n for n in np.argsort(-counts) if texts[n] in _MARKS or _plain(texts[n])]
+    if len(ranked) < 2 or counts[ranked[2:]].sum() > _STRAY_LABELS * counts[ranked[1]]:
+        return set()
+    usual = {texts[n] for n in ranked[:2]}
+    return set() if any(NUMBER.fullmatch(_bare(text)) for text in usual) else usual & _MARKS
+
+
+def _first_listed(text: str) -> str:
+    listed = _LISTED.fullmatch(text) if text[:1] == "[" else None
+    return listed[1].strip() if listed else text
+
+
 def _plain(text: str) -> str:
-    if text[:1] == "[" and (listed := _LISTED.fullmatch(text)):
-        text = listed[1].strip()
     text = unicodedata.normalize("NFKC", text).replace("\N{MINUS SIGN}", "-")
     if NUMBER.fullmatch(text):
         text = re.sub(r"\.0+$", "", text.removeprefix("+").replace(",", "."))
@@ -163,7 +188,8 @@ def apply_filter(rows: Selection, text: str) -> None:
         labels = rows.labels(column)
         whole = Selection(rows.table).levels(column)
         values = [value] if _plain(value).casefold() in whole else value.split(",")
-        matches = [_equal_to(_plain(own.strip().strip("'\"")), whole) for own in values]
+        typed = [_first_listed(own.strip().strip("'\"")) for own in values]
+        matches = [_equal_to(own if own in whole else _plain(own), whole) for own in typed]
         for own, found in zip(values, matches, strict=True):
             if not found:
                 raise rows.error(f"{rows.name(column)} is never {own!r}.{suggest(own, whole[:30])}")

@@ -88,7 +88,8 @@ def _coding(column: int | None, labels: Labels) -> _Coding | None:
     levels = in_order(labels)
     if len(levels) != 2:
         return None
-    levels = levels[::-1] if (key(levels[1]), key(levels[0])) in _PAIRS else levels
+    if (key(levels[1]), key(levels[0])) in _PAIRS or levels == ["+", "-"]:
+        levels = levels[::-1]
     return _Coding(column, levels, (labels == levels[1]) * 1.0 - (labels == levels[0]))
 
 

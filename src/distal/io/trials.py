@@ -146,6 +146,8 @@ def _select(
         keep_trials(rows, columns)
     if not practice:
         leave_out_practice(rows, filtered)
+    for column in columns.conditions:
+        rows.take_none_as_name(column)
     return columns
 
 
@@ -160,6 +162,8 @@ def _groups(rows: Selection, by: str | Iterable[str] | None) -> tuple[Labels, di
     else:
         names = [by] if by in rows.table.names else ",".join(_listed(by)).split(",")
         columns = [] if names == ["none"] else [rows.column(name.strip()) for name in names]
+        for column in columns:
+            rows.take_none_as_name(column)
     if not columns:
         return np.full(len(rows), "all", object), {"all": {}}
     for column in columns:
