@@ -230,6 +230,21 @@ def test_none_can_name_a_condition_or_a_group(read):
     assert read(PLAIN.assign(cue=cues), by="cue")["group"].tolist() == cues
 
 
+@pytest.mark.parametrize(
+    ("column", "jitter"), [("subject", 0), ("subject", 0.017), ("deadline", 0)]
+)
+def test_deadlines_that_differ_and_are_written_as_the_time(read, column, jitter):
+    limit = np.where(PLAIN.index % 2, 0.9005, 1.3005)
+    late = PLAIN.rt > limit
+    gave_up = limit + np.random.default_rng(1).uniform(0, jitter, 600)
+    table = PLAIN.assign(rt=PLAIN.rt.mask(late, gave_up), correct=PLAIN.correct & ~late)
+    found = read(table.assign(**{column: limit}))
+    if jitter:
+        # An error that is slower than any correct choice cannot be told from a late trial.
+        late = table.rt > table.rt.where(table.correct).groupby(limit).transform("max")
+    assert_same(found[list(PLAIN)], PLAIN[~late], list(PLAIN))
+
+
 CHOICES = pd.DataFrame(
     {"contrast": GRADED.strength * GRADED.side, "response": GRADED.choice, "rt": GRADED.rt}
 )

@@ -11,7 +11,7 @@ from distal.io.headers import key
 from distal.io.rows import NUMBER
 from distal.io.trial_columns import Columns
 from distal.io.trial_rows import Labels, Mask, Selection, in_order, shown
-from distal.io.trial_times import NO_RESPONSE, Times
+from distal.io.trial_times import NO_RESPONSE, Times, whole_and_groups
 from distal.units import Floats
 
 _TRUTHS = dict.fromkeys(("1", "true", "t", "yes", "y", "correct", "hit", "wahr", "vrai"), 1.0)
@@ -36,7 +36,7 @@ class Responses(NamedTuple):
 
 
 def read_responses(
-    rows: Selection, columns: Columns, times: Times | None, codes: Collection[str]
+    rows: Selection, columns: Columns, times: Times | None, codes: Collection[str], groups: Labels
 ) -> Responses:
     untimed = np.zeros(len(rows), bool) if times is None else np.isnan(times.seconds)
     missed = np.zeros(len(rows), bool) if times is None else times.coded.copy()
@@ -60,7 +60,7 @@ def read_responses(
         if not (truth[doubtful] == 1).any() and (choice is None or doubtful.sum() >= 5):
             missed |= doubtful
         if times is not None:
-            missed |= _timed_out(rows, np.where(missed, np.nan, times.seconds), truth)
+            missed |= _timed_out(rows, np.where(missed, np.nan, times.seconds), truth, groups)
     if choice is not None:
         choice = np.where(missed, "", choice)
         choice = np.where(_strays(rows, columns, choice, truth, untimed), "", choice)
@@ -110,16 +110,21 @@ def _truths(rows: Selection, column: int, codes: Collection[str], silent: Mask) 
     return truth
 
 
-def _timed_out(rows: Selection, seconds: Floats, truth: Floats) -> Mask:
+def _timed_out(rows: Selection, seconds: Floats, truth: Floats, groups: Labels) -> Mask:
     """Some programs store the moment at which they gave up waiting, and mark the trial wrong."""
-    right = seconds[(truth == 1) & ~np.isnan(seconds)]
-    late = np.asarray((seconds > right.max(initial=0)) & (truth == 0))
-    wrong_in_time = np.sum((truth == 0) & ~late & ~np.isnan(seconds))
-    if late.sum() < _UNLIKELY_RUN or len(right) <= wrong_in_time:
-        return np.zeros(len(rows), bool)
-    rows.notes.append(
-        f"All {late.sum()} trials after {right.max():.4g} s are wrong, so they count as timed out."
-    )
+    late, ends = np.zeros(len(rows), bool), []
+    for own in whole_and_groups(groups):
+        times, wrong = seconds[own], (truth[own] == 0) & ~np.isnan(seconds[own])
+        right = times[(truth[own] == 1) & ~np.isnan(times)]
+        after = wrong & (times > right.max(initial=0))
+        if after.sum() >= _UNLIKELY_RUN and len(right) > np.sum(wrong & ~after):
+            late[own] |= after
+            ends.append(right.max())
+    if ends:
+        when = f"{ends[0]:.4g} s" if len(set(groups)) == 1 else "their group's slowest correct one"
+        rows.notes.append(
+            f"All {late.sum()} trials after {when} are wrong, so they count as timed out."
+        )
     return late
 
 

@@ -4,11 +4,12 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from distal.errors import require_choice
 from distal.io.headers import key
 from distal.io.trial_columns import Columns
-from distal.io.trial_rows import Mask, Selection, shown
+from distal.io.trial_rows import Labels, Mask, Selection, shown
 from distal.units import Floats
 
 NO_RESPONSE = frozenset(
@@ -37,7 +38,7 @@ class Times(NamedTuple):
 
 
 def read_times(
-    rows: Selection, columns: Columns, unit: str | None, codes: Collection[str]
+    rows: Selection, columns: Columns, unit: str | None, codes: Collection[str], groups: Labels
 ) -> Times | None:
     if (column := columns.rt) is None:
         if "rt" not in columns.named:
@@ -57,7 +58,9 @@ def read_times(
             f"the column {rows.name(column)} holds no times. To fit the choices alone, add "
             "--rt none."
         )
-    coded |= _piled_up(np.where(coded, np.nan, values))
+    timed = np.where(coded, np.nan, values)
+    for own in whole_and_groups(groups):
+        coded[own] |= _piled_up(timed[own])
     unit = _unit(rows, column, values[~coded], unit)
     coded |= np.isin(values, _CODES) & (values > _SLOWEST_RESPONSE * _PER_SECOND[unit])
     median = np.nanmedian(values[~coded])
@@ -69,7 +72,16 @@ def read_times(
         rows.notes.append(f"Under {rows.name(column)}, these count as no response: {marks}.")
     seconds = np.where(coded, np.nan, values / _PER_SECOND[unit])
     deadlines = _deadlines(rows, columns, seconds)
-    return Times(seconds, coded, negative, deadlines)
+    if deadlines is not None:
+        coded |= np.isclose(seconds, deadlines, rtol=1e-9, atol=0)
+    return Times(np.where(coded, np.nan, seconds), coded, negative, deadlines)
+
+
+def whole_and_groups(groups: Labels) -> list[NDArray[np.intp]]:
+    """All the rows, and then each group's. A subject can have a deadline of their own."""
+    names, group = np.unique(groups, return_inverse=True)
+    each = [np.flatnonzero(group == n) for n in range(len(names))] if len(names) > 1 else []
+    return [np.arange(len(groups)), *each]
 
 
 def _since_onset(rows: Selection, columns: Columns, values: Floats) -> Floats:

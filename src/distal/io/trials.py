@@ -88,8 +88,8 @@ def read_trials(
     stimulus = columns.stimulus
 
     codes = [code.strip().casefold() for own in _listed(missing) for code in own.split(",")]
-    times = read_times(rows, columns, time_unit, codes)
-    responses = read_responses(rows, columns, times, codes)
+    times = read_times(rows, columns, time_unit, codes, groups)
+    responses = read_responses(rows, columns, times, codes, groups)
     signed = read_strength(rows, columns, neutral, responses.missed)
     two_signs = signed is not None and has_two_signs(rows, columns, signed)
     outcomes = judge(rows, columns, responses, signed if two_signs else None, groups)
