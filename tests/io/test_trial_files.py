@@ -245,6 +245,25 @@ def test_deadlines_that_differ_and_are_written_as_the_time(read, column, jitter)
     assert_same(found[list(PLAIN)], PLAIN[~late], list(PLAIN))
 
 
+@pytest.mark.parametrize("labels", [(0, 1), (-1, 1), ("no", "yes")])
+def test_a_column_called_correct_may_hold_answers_that_look_like_truths(read, labels):
+    table = PLAIN.assign(response=named(GRADED.choice, *labels))
+    columns = ["strength", "correct", "rt", "side"]
+    assert_same(read(table.assign(correct=named(GRADED.correct, *labels))), GRADED, columns)
+    table = table.assign(correct=named(GRADED.side, *labels))
+    with pytest.raises(dl.ArgumentError, match="--side 'correct'"):
+        read(table)
+    assert_same(read(table, side="correct"), GRADED, columns)
+
+
+def test_a_program_that_was_not_given_the_answers_calls_every_trial_wrong(read):
+    table = LAYOUTS["psychopy"](GRADED, np.zeros(600, bool)).assign(**{"key_resp.corr": 0})
+    table.iloc[0, table.columns.get_loc("key_resp.corr")] = np.nan
+    with pytest.raises(dl.ArgumentError, match="--correct none"):
+        read(table)
+    assert_same(read(table, correct="none"), GRADED, ["strength", "correct", "rt", "side"])
+
+
 CHOICES = pd.DataFrame(
     {"contrast": GRADED.strength * GRADED.side, "response": GRADED.choice, "rt": GRADED.rt}
 )

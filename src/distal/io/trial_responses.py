@@ -53,6 +53,8 @@ def read_responses(
         choice = np.where(times.negative, "0", "1").astype(object)
     if columns.correct is not None:
         truth = _truths(rows, columns.correct, codes, missed | untimed)
+        if "correct" not in columns.named:
+            _refuse_doubtful_truths(rows, columns.correct, np.where(missed, np.nan, truth), choice)
         one_key = choice is not None and len(set(choice[~missed])) == 1
         _refuse_withheld(rows, columns.correct, (truth == 1) & missed & untimed, one_key)
         # Programs mark a missed trial as wrong. Real choices without a time are not all wrong.
@@ -108,6 +110,30 @@ def _truths(rows: Selection, column: int, codes: Collection[str], silent: Mask) 
         rows.notes.append(f"{rows.name(column)} marks the wrong choices.")
         return 1 - truth
     return truth
+
+
+def _refuse_doubtful_truths(
+    rows: Selection, column: int, truth: Floats, choice: Labels | None
+) -> None:
+    """A column that calls no trial correct, or one that may hold the choice that was wanted."""
+    judged, name = ~np.isnan(truth), rows.name(column)
+    count = judged.sum()
+    if choice is None or count < _UNLIKELY_RUN:
+        return
+    if not truth[judged].any():
+        raise rows.error(
+            f"{name} calls all {count} responses wrong, as when the program was not given the "
+            "right answers. Add --correct none to judge the choices by the stimulus."
+        )
+    # How far each reading puts the accuracy above chance, in standard errors.
+    same = (rows.labels(column) == choice)[judged]
+    as_truth, as_answer = ((2 * own.sum() - count) / count**0.5 for own in (truth[judged], same))
+    if as_truth < 3 and as_answer > 4 and not same.all():
+        raise rows.error(
+            f"by {name} only {truth[judged].mean():.0%} of the choices are right, but "
+            f"{same.mean():.0%} equal it. If it holds the choice that was wanted, add --side "
+            f"{name}. If it says whether the choice was right, add --correct {name}."
+        )
 
 
 def _timed_out(rows: Selection, seconds: Floats, truth: Floats, groups: Labels) -> Mask:
