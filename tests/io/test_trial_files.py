@@ -264,6 +264,15 @@ def test_a_program_that_was_not_given_the_answers_calls_every_trial_wrong(read):
     assert_same(read(table, correct="none"), GRADED, ["strength", "correct", "rt", "side"])
 
 
+@pytest.mark.parametrize("code", [-999, 999, 99])
+def test_a_code_among_the_strengths_is_no_strength(read, code):
+    lost = PLAIN.index % 60 == 0
+    found = read(PLAIN.assign(strength=PLAIN.strength.mask(lost, code)))
+    assert_same(found, PLAIN[~lost], list(PLAIN))
+    percent = (100 * PLAIN.strength).round().replace(25, 99)
+    assert read(PLAIN.assign(strength=percent))["strength"].tolist() == percent.tolist()
+
+
 CHOICES = pd.DataFrame(
     {"contrast": GRADED.strength * GRADED.side, "response": GRADED.choice, "rt": GRADED.rt}
 )

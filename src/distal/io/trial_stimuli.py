@@ -11,11 +11,14 @@ from distal.analysis.choice_model import bins
 from distal.io.rows import NUMBER
 from distal.io.trial_columns import Columns
 from distal.io.trial_rows import Labels, Mask, Selection, association, in_order, shown
+from distal.io.trial_times import CODES
 from distal.units import Floats
 
 _MOST_CONDITIONS = 12
 _FEWEST_A_CONDITION = 8
 _MOST_LEVELS = 24
+_FAR_BEYOND = 9
+"""So 999 is a code beside percentages, and 99 is none."""
 _LONGEST_NAME = 40
 """Anything longer is the stimulus itself, such as jsPsych's HTML."""
 _NO_STIMULUS = re.compile(
@@ -44,13 +47,23 @@ def read_strength(
         if neutral is not None:
             raise rows.error("--neutral needs a column of strengths. Name it with --strength.")
         return None
-    values = rows.numbers(columns.strength)
+    values = _without_codes(rows.numbers(columns.strength))
     if neutral is None:
         return values
     rows.notes.append(f"Strengths are counted from {neutral:g}.")
     # Rounding makes 0.6 - 0.5 and 0.5 - 0.4 one level.
     digits = 12 - math.ceil(math.log10(np.nanmax(abs(values)) + abs(neutral) or 1))
     return np.round(values - neutral, digits)
+
+
+def _without_codes(strengths: Floats) -> Floats:
+    """A number such as -999, far beyond all the others, marks a strength that is not known."""
+    sizes = abs(strengths)
+    suspects = np.isin(sizes, CODES)
+    others = sizes[~suspects & (sizes > 0)]
+    if len(np.unique(others)) < 2:
+        return strengths
+    return np.where(suspects & (sizes > _FAR_BEYOND * others.max()), np.nan, strengths)
 
 
 def has_two_signs(rows: Selection, columns: Columns, strength: Floats) -> bool:

@@ -22,7 +22,7 @@ _PER_SECOND = dict.fromkeys(("s", "sec", "secs", "second", "seconds"), 1.0)
 _PER_SECOND |= dict.fromkeys(("ms", "msec", "msecs", "millisecond", "milliseconds"), 1000.0)
 _PLAUSIBLE_MEDIAN = (0.05, 20.0)
 """In seconds. The range spans less than a factor of 1000, so at most one unit fits it."""
-_CODES = (99, 999, 9999, 99999, 999999)
+CODES = (99, 999, 9999, 99999, 999999)
 _SLOWEST_RESPONSE = 90
 """In seconds. Below this, 999 ms is a time like any other, unless it is far too common."""
 
@@ -62,7 +62,7 @@ def read_times(
     for own in whole_and_groups(groups):
         coded[own] |= _piled_up(timed[own])
     unit = _unit(rows, column, values[~coded], unit)
-    coded |= np.isin(values, _CODES) & (values > _SLOWEST_RESPONSE * _PER_SECOND[unit])
+    coded |= np.isin(values, CODES) & (values > _SLOWEST_RESPONSE * _PER_SECOND[unit])
     median = np.nanmedian(values[~coded])
     rows.notes.append(f"Reaction times are in {unit}: their median is {median:.4g}.")
     if coded.any():
@@ -99,17 +99,17 @@ def _since_onset(rows: Selection, columns: Columns, values: Floats) -> Floats:
 
 def _signs(values: Floats) -> Mask | None:
     """Codes repeat, and early presses lie near 0. Signed times are as varied as the others."""
-    sizes, positive = -values[(values < 0) & ~np.isin(-values, (1, *_CODES))], values[values > 0]
+    sizes, positive = -values[(values < 0) & ~np.isin(-values, (1, *CODES))], values[values > 0]
     if len(np.unique(sizes)) < 3 or not len(positive) or np.median(sizes) < np.median(positive) / 2:
         return None
-    return np.asarray((values < 0) & ~np.isin(-values, _CODES[1:]))
+    return np.asarray((values < 0) & ~np.isin(-values, CODES[1:]))
 
 
 def _piled_up(values: Floats) -> Mask:
     """Where a code, or the deadline itself, was written for each trial that ran out."""
     distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
     piles = []
-    for at in {len(distinct) - 1, *np.flatnonzero(np.isin(distinct, _CODES)).tolist()}:
+    for at in {len(distinct) - 1, *np.flatnonzero(np.isin(distinct, CODES)).tolist()}:
         below = counts[max(0, at - 10) : at]
         if len(below) >= 5 and counts[at] > 3 * np.sort(below)[-2]:
             piles.append(distinct[at])
