@@ -273,6 +273,13 @@ def test_a_code_among_the_strengths_is_no_strength(read, code):
     assert read(PLAIN.assign(strength=percent))["strength"].tolist() == percent.tolist()
 
 
+def test_the_intensity_of_a_psychopy_staircase_is_the_strength(read):
+    table = {"trials.intensity": GRADED.strength, "trials.response": 1 * GRADED.correct}
+    table |= {"resp.keys": named(GRADED.choice, "left", "right"), "resp.rt": GRADED.rt}
+    found = read(table | {"resp.corr": 1 * GRADED.correct})
+    assert_same(found, GRADED, ["strength", "correct", "rt", "side"])
+
+
 CHOICES = pd.DataFrame(
     {"contrast": GRADED.strength * GRADED.side, "response": GRADED.choice, "rt": GRADED.rt}
 )

@@ -118,6 +118,8 @@ def find_columns(rows: Selection, options: Mapping[str, str | None]) -> Columns:
         at["correct"] = at["correct"] if _is_own_judge(rows, at) else None
     component = _component(rows, given, at["rt"] is not None or at["correct"] is not None)
     at |= {role: column for role, column in component.items() if role not in named}
+    if at["strength"] is None and "strength" not in named:
+        at["strength"] = _staircase(rows)
     left, right = first("left"), first("right")
     paired = left is not None and right is not None and "strength" not in named
     return Columns(
@@ -173,6 +175,14 @@ def _component(rows: Selection, given: Mapping[str, int], plain: bool) -> dict[s
             "the one to fit with --rt (rt= in Python)."
         )
     return parts[rivals[0]]
+
+
+def _staircase(rows: Selection) -> int | None:
+    """PsychoPy stores a staircase's level under the name of its loop."""
+    names = rows.table.names
+    found = [n for n, name in enumerate(names) if name.endswith(".intensity")]
+    found = [n for n in found if not PRACTICE.search(names[n]) and rows.filled(n).any()]
+    return found[0] if len(found) == 1 and is_psychopy(rows) else None
 
 
 def _preferring(every: Iterable[str], better: list[str]) -> list[str]:
