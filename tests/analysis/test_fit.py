@@ -226,3 +226,10 @@ def test_the_search_finds_the_peak_that_allows_for_a_deadline(recordings):
 def test_bad_arrays_get_a_message(change, message, trials):
     with pytest.raises(dl.ArgumentError, match=message):
         fit_choices(**dict(trials) | change(trials))
+
+
+def test_a_non_decision_time_at_its_limit_gets_a_note():
+    table = unsided(600)
+    result = fit_choices(**table.assign(rt=table.rt**3))
+    assert result.diffusion["estimate"]["non_decision_time"] == 0
+    assert "No standard error for non_decision_time" in str(result.notes)

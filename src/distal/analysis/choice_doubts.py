@@ -35,7 +35,8 @@ def _open_values(fit: "ChoiceFit") -> dict[str, str]:
     curves, diffusion = fit.psychometric["estimate"], fit.diffusion
     lacking = diffusion["estimate"].notna() & diffusion["standard_error"].isna()
     # No lapses at all is an ordinary result.
-    unsure = [str(name) for name in diffusion.index[lacking & (diffusion["estimate"] != 0)]]
+    ordinary = (diffusion.index == "lapse") & (diffusion["estimate"] == 0)
+    unsure = [str(name) for name in diffusion.index[lacking & ~ordinary]]
     found = {}
     if math.isnan(curves["threshold"]) and fit.trials["strength"].nunique() > 1:
         found["Weibull"] = (
