@@ -233,3 +233,10 @@ def test_a_non_decision_time_at_its_limit_gets_a_note():
     result = fit_choices(**table.assign(rt=table.rt**3))
     assert result.diffusion["estimate"]["non_decision_time"] == 0
     assert "No standard error for non_decision_time" in str(result.notes)
+
+
+def test_a_lapse_window_need_not_reach_very_slow_trials():
+    table = unsided(600)
+    slow = table.assign(rt=table.rt.mask(table.index < 3, 60))
+    found, expected = (fit_choices(**own, lapse_window=6).diffusion for own in (slow, table[3:]))
+    pd.testing.assert_frame_equal(found.drop("lapse"), expected.drop("lapse"))

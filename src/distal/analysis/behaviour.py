@@ -65,10 +65,11 @@ def fit_choices(
         last = np.minimum(trials.get("deadline", math.inf), latest)
         trials = trials[~((trials["rt"] < earliest) | (trials["rt"] > last))].reset_index(drop=True)
     if len(trials) < FEWEST_TRIALS or not trials["strength"].any():
+        strongest = max(trials["strength"], default=0)
         limited = f" within the limits of time, in seconds, of {given}" * (len(trials) < given)
         raise ArgumentError(
             f"A fit needs {FEWEST_TRIALS} trials or more, and a strength other than 0, but got "
-            f"{len(trials)} trials{limited} with strengths up to {trials['strength'].max():g}."
+            f"{len(trials)} trials{limited} with strengths up to {strongest:g}."
         )
     names = [""]
     if condition is not None:
@@ -208,9 +209,10 @@ def _reaction_times(rt: Any, count: int) -> Floats:
 
 def _window(given: Any, times: Floats) -> float:
     window = seconds(given, "The lapse window")
-    if window.ndim or not times.max() <= window < np.inf:
+    least = slowest_ordinary(times)
+    if window.ndim or not least <= window < np.inf:
         raise ArgumentError(
-            f"The lapse window must reach the longest reaction time, {times.max():g} s, but is "
+            f"The lapse window must reach the longest ordinary reaction time, {least:g} s, but is "
             f"{given}."
         )
     return float(window)
