@@ -65,3 +65,19 @@ def test_a_bad_train_keeps_its_row_unless_it_is_alone():
     assert list(table.verdict) == ["invalid", "too short"] and "not finite" in table.reason[0]
     with pytest.raises(dl.DistalError, match="not finite"):
         dl.analysis.predictability([1, np.nan])
+
+
+def test_a_saved_tsd_reads_as_the_tsd_does(tmp_path):
+    def read(data, series=False):
+        data.save(tmp_path / "saved.npz")
+        return contents(dl.io.read_trains(tmp_path / "saved.npz", series=series))
+
+    marked = nap.Tsd(TIMES, TIMES + 10.5, time_support=EPOCHS)
+    assert read(marked) == {"train": IN_EPOCHS}
+    assert read(marked, series=True) == {"train": [[11, 11.75, 12.5], [15, 15.25, 16.5]]}
+    frame = nap.TsdFrame(TIMES, np.outer(TIMES, [1, 2]), time_support=EPOCHS, columns=[3, 8])
+    assert read(frame, series=True) == {"3": IN_EPOCHS, "8": [[1, 2.5, 4], [9, 9.5, 12]]}
+    with pytest.raises(dl.ArgumentError, match="numbers of units"):
+        read(nap.Tsd(TIMES, np.array([3, 8, 3, 3, 8, 8])))
+    with pytest.raises(dl.ArgumentError, match="even steps"):
+        read(group().count(0.1))

@@ -129,15 +129,25 @@ def _in_pynapple(data: Any, name: str, series: bool) -> Found:
                 yield from _in_pynapple(own, str(key), series)
             else:
                 yield str(key), partial(_from_pynapple, str(key), own, support)
-    elif not series:
-        _require_spikes(data, kind)
-        yield name, partial(_from_pynapple, name, data, support)
-    elif getattr(data, "ndim", 0) in (1, 2):
+    else:
+        values = np.asarray(data.d) if hasattr(data, "d") else None
+        names = [str(own) for own in getattr(data, "columns", [name])] if series else [name]
+        yield from in_time_series(kind, names, data.t, values, np.asarray(support.values), series)
+
+
+def in_time_series(
+    kind: str, names: list[str], times: Any, values: Any, spans: Any, series: bool
+) -> Found:
+    """The parts of pynapple's Ts, Tsd or TsdFrame. A series has a name for each column."""
+    if not series:
+        if values is not None:
+            _require_spikes(kind, times, values, spans)
+        yield names[0], partial(in_spans, names[0], times, spans)
+    elif values is not None and values.ndim in (1, 2):
         # Cutting the times shows how many values each epoch has.
-        ends = np.cumsum([len(own) for own in cut(data.t, support.values)])[:-1]
-        columns = map(str, getattr(data, "columns", [name]))
-        for column, values in zip(columns, np.atleast_2d(np.asarray(data.d).T), strict=True):
-            yield from offer(column, np.split(values, ends), series=True)
+        ends = np.cumsum([len(own) for own in cut(times, spans)])[:-1]
+        for name, own in zip(names, np.atleast_2d(values.T), strict=True):
+            yield from offer(name, np.split(own, ends), series=True)
     else:
         raise ArgumentError(f"A {kind} is no series. Pass a Tsd or TsdFrame, or leave out series=.")
 
@@ -146,21 +156,18 @@ def _from_pynapple(name: str, data: Any, support: Any) -> Train:
     return in_spans(name, data.t, np.asarray(support.values))
 
 
-def _require_spikes(data: Any, kind: str) -> None:
+def _require_spikes(kind: str, times: Any, values: Any, spans: Any) -> None:
     """The times of a Tsd are spikes if its values are marks, such as amplitudes."""
-    if not hasattr(data, "d"):
-        return
-    epochs = [own for own in cut(data.t, data.time_support.values) if len(own) > 2]
+    epochs = [own for own in cut(times, spans) if len(own) > 2]
     if epochs and all(map(is_clock, epochs)):
         raise ArgumentError(
             f"This {kind} is sampled at even steps, so its times are not spikes. To analyse its "
-            "values, add series=True. For spikes, pass the Ts or TsGroup."
+            "values, add --series (series=True). For spikes, pass the Ts or TsGroup."
         )
-    values = np.asarray(data.d)
     if values.ndim == 1 and is_whole(values) and 1 < len(np.unique(values)) <= len(values) / 2:
         raise ArgumentError(
             "The values of this Tsd look like the numbers of units. Pass tsd.to_tsgroup() if they "
-            "are, or else tsd.t for one train, or add series=True to analyse the values."
+            "are, or else tsd.t for one train. To analyse the values, add --series (series=True)."
         )
 
 

@@ -26,6 +26,8 @@ from distal.analysis.offers import (
     note,
 )
 from distal.analysis.rasters import is_clock, is_raster, is_whole
+from distal.analysis.sources import in_time_series
+from distal.analysis.trains import first_of_repeats
 from distal.io import train_names
 from distal.io.headers import key, keys_of
 
@@ -41,6 +43,8 @@ _DENSE = 0.2
 def in_variables(variables: dict[str, Any], reading: Reading) -> Found:
     if str(variables.get("type")) in ("['Ts']", "['TsGroup']") and not reading.series:
         return _in_pynapple_file(variables, reading)
+    if str(variables.get("type")) in ("['Tsd']", "['TsdFrame']"):
+        return _in_saved_tsd(variables, reading)
     walk = _Walk(reading)
     found = list(walk.structure("", variables, None))
     if walk.passed_over:
@@ -55,6 +59,18 @@ def _in_pynapple_file(arrays: dict[str, Any], reading: Reading) -> Found:
     places = groups(arrays["index"]) if "index" in arrays else {"train": np.arange(len(times))}
     for name in map(str, arrays.get("keys", places)):
         yield name, partial(in_spans, name, reading.kept(times[places.get(name, [])]), spans)
+
+
+def _in_saved_tsd(arrays: dict[str, Any], reading: Reading) -> Found:
+    times, values = arrays["t"], arrays["d"]
+    spans, names = np.column_stack([arrays["start"], arrays["end"]]), ["train"]
+    if reading.series and values.ndim == 2:
+        # Names other than numbers are pickled, and so are not loaded.
+        names = [str(own) for own in arrays.get("columns", range(values.shape[1]))]
+    if reading.drop_repeats:
+        first = first_of_repeats(times)
+        times, values = times[first], values[first]
+    return in_time_series(str(arrays["type"][0]), names, times, values, spans, reading.series)
 
 
 def _is_numbers(value: Any) -> bool:
