@@ -81,3 +81,10 @@ def test_a_saved_tsd_reads_as_the_tsd_does(tmp_path):
         read(nap.Tsd(TIMES, np.array([3, 8, 3, 3, 8, 8])))
     with pytest.raises(dl.ArgumentError, match="even steps"):
         read(group().count(0.1))
+
+
+@pytest.mark.parametrize("other", ["offsets", "V_m"])
+def test_events_of_nest_that_are_no_spikes_in_milliseconds_are_refused(other):
+    events = {"senders": [2, 1, 2], "times": [2500, 5000, 7500], other: [0.01, 0.02, 0.03]}
+    with pytest.raises(dl.ArgumentError, match=f"also have '{other}'"):
+        as_trains(events)

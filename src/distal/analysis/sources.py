@@ -15,6 +15,7 @@ from distal.analysis.offers import (
     built,
     groups,
     in_spans,
+    listed,
     warn_of_unused,
 )
 from distal.analysis.rasters import binned, is_clock, is_raster, is_whole, without_padding
@@ -69,8 +70,14 @@ def _plain(matrix: Any, series: bool) -> Any:
 
 
 def _in_mapping(data: Mapping[Any, Any], series: bool) -> Found:
-    if set(data) == {"senders", "times"} and not series:
+    if {"senders", "times"} <= set(data) and not series:
         # These are the events of NEST's spike recorder, which counts in milliseconds.
+        if others := [str(name) for name in data if name not in ("senders", "times")]:
+            raise ArgumentError(
+                f"These events of NEST also have {listed(others)}, so their times are in steps or "
+                "are those of samples. Pass only the 'senders' of spikes and their 'times' in ms. "
+                "From steps, those are times * resolution - offsets."
+            )
         senders, times = np.asarray(data["senders"]), np.asarray(data["times"])
         if senders.shape != times.shape:
             raise ArgumentError(f"There are {senders.size} senders for {times.size} times.")
