@@ -168,3 +168,9 @@ def test_a_sparse_raster_in_matlab_version_7_3():
         group.attrs["MATLAB_sparse"] = len(RASTER)
         group["data"], group["ir"], group["jc"] = matrix.data, matrix.indices, matrix.indptr
     assert only_trials("s.mat") == BINS
+
+
+@pytest.mark.parametrize("form", [sparse.csr_matrix, sparse.csc_array, sparse.coo_array])
+def test_a_raster_that_scipy_saved_as_sparse(form):
+    sparse.save_npz("s.npz", form(RASTER))
+    assert contents("s.npz") == {"s": BINS}

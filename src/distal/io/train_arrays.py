@@ -46,7 +46,25 @@ def numpy_arrays(path: Path) -> dict[str, Any]:
 
 
 def in_numpy(path: Path, reading: Reading) -> Found:
-    return in_variables(numpy_arrays(path), reading)
+    arrays = numpy_arrays(path)
+    if {"format", "shape", "data"} <= set(arrays) and arrays["format"].dtype.kind in "SU":
+        arrays = {path.stem: _sparse_matrix(path)}
+    return in_variables(arrays, reading)
+
+
+def _sparse_matrix(path: Path) -> Any:
+    """What `scipy.sparse.save_npz` wrote. SciPy loads no pickles for it."""
+    from scipy.sparse import load_npz
+
+    try:
+        matrix: Any = load_npz(path)
+        # SciPy trusts the indices when it converts a matrix.
+        if hasattr(matrix, "check_format"):
+            matrix.check_format()
+        return _dense(matrix.tocsr())
+    # Damage surfaces as errors of many kinds.
+    except Exception as error:
+        raise ArgumentError(f"{path} cannot be read as a sparse matrix ({error}).") from None
 
 
 def _require_no_crash(path: Path) -> None:
