@@ -174,3 +174,20 @@ def test_a_sparse_raster_in_matlab_version_7_3():
 def test_a_raster_that_scipy_saved_as_sparse(form):
     sparse.save_npz("s.npz", form(RASTER))
     assert contents("s.npz") == {"s": BINS}
+
+
+@pytest.mark.parametrize(
+    ("turned", "options"),
+    [(False, {}), (False, {"header": False}), (True, {}), (True, {"index": False})],
+)
+def test_the_numbers_of_units_are_not_their_first_spikes(turned, options):
+    truth = (40 + np.random.default_rng(1).exponential(50, (3, 30)).cumsum(axis=1)).round(1)
+    frame = pd.DataFrame(truth, index=[12, 15, 31])
+    (frame.T if turned else frame).to_csv("s.csv", **options)
+    assert list(contents("s.csv").values()) == [[own] for own in truth.tolist()]
+
+
+def test_first_spikes_that_are_whole_like_the_others_stay():
+    truth = np.random.default_rng(1).integers(1, 50, (3, 30)).cumsum(axis=1)
+    np.savetxt("s.csv", truth, "%d", ",")
+    assert list(contents("s.csv").values()) == [[own] for own in truth.tolist()]

@@ -1,5 +1,6 @@
 """Trains in a table without a header, or with a train on each row."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -12,6 +13,9 @@ from distal.analysis.trains import Floats
 from distal.errors import ArgumentError
 from distal.io.headers import is_value
 from distal.io.tables import Table
+
+_WHOLE = re.compile(r"-?\d+(?:[.,]0*)?")
+_BY_CHANCE = 0.005
 
 
 def as_matrix(table: Table, columns: Sequence[int]) -> Floats:
@@ -32,12 +36,14 @@ def as_matrix(table: Table, columns: Sequence[int]) -> Floats:
 
 
 def in_grid(table: Table, stem: str, reading: Reading) -> Found:
-    table = table if reading.series else _without_numbered_columns(table)
+    indexed = False
+    if not reading.series:
+        table, indexed = _without_numbered_columns(table)
     columns, first, names = list(range(len(table.columns))), table.columns[0], []
     if len(columns) > 1 and not any(map(is_value, first)):
         names, reading = list(first), replace(reading, layout="rows")
         columns = columns[1:]
-    elif len(columns) > 1 and not reading.series and len(table) > 2 and _counts_up(first):
+    elif len(columns) > 1 and not reading.series and (indexed or _numbers_the_rows(table)):
         note(f"{table.source}: the first column is read as the numbers of the rows.")
         names, columns = list(first), columns[1:]
     values = as_matrix(table, columns)
@@ -59,12 +65,34 @@ def _counts_up(cells: Sequence[str]) -> bool:
     return any(list(cells) == [str(n + first) for n in range(len(cells))] for first in (0, 1))
 
 
-def _without_numbered_columns(table: Table) -> Table:
-    """pandas names columns 0, 1, 2 and so on, and leaves the corner above its index empty."""
+def _numbers_the_rows(table: Table) -> bool:
+    first, *others = table.columns
+    if len(table) > 2 and _counts_up(first):
+        return True
+    # Two columns may be each spike's neuron and time, and a long one a train on a coarser clock.
+    return len(table) < len(others) and _are_numbers_of_units(first, others)
+
+
+def _are_numbers_of_units(line: Sequence[str], others: Sequence[Sequence[str]]) -> bool:
+    """Whether distinct whole numbers stand beside times that are too seldom whole for that."""
+    if len(set(line)) < max(2, len(line)) or not all(map(str.isdecimal, line)):
+        return False
+    times = [cell for cells in others for cell in cells if cell]
+    whole = sum(bool(_WHOLE.fullmatch(cell)) for cell in times)
+    return ((whole + 1) / (len(times) + 1)) ** len(line) < _BY_CHANCE
+
+
+def _without_numbered_columns(table: Table) -> tuple[Table, bool]:
+    """pandas names columns 0, 1, 2 and so on, and leaves the corner above its index empty.
+
+    The second result says whether there is such an index.
+    """
     top = [cells[0] for cells in table.columns]
     numbers = top if top[0] else top[1:]
-    if len(table) < 2 or not _counts_up(numbers):
-        return table
+    below = [cells[1:] for cells in table.columns[len(top) - len(numbers) :]]
+    of_units = len(table) > len(top) and _are_numbers_of_units(numbers, below)
+    if len(table) < 2 or not (_counts_up(numbers) or of_units):
+        return table, False
     if len(top) == 2 and top[0]:
         # The same two numbers may as well be a neuron and its first spike.
         raise ArgumentError(
@@ -72,12 +100,13 @@ def _without_numbered_columns(table: Table) -> Table:
             "Name the columns with letters, as in 'neuron' and 'time', or 'a' and 'b'."
         )
     note(f"{table.source}: line {table.lines[0]} is read as the numbers of the columns.")
-    return replace(
+    table = replace(
         table,
         columns=tuple(cells[1:] for cells in table.columns),
         lines=table.lines[1:],
         breaks=[row - 1 for row in table.breaks if row > 1],
     )
+    return table, not top[0]
 
 
 def _by_name(names: list[str], values: Floats, reading: Reading) -> Found:
