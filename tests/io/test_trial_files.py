@@ -195,6 +195,91 @@ def test_practice_is_left_out_unless_asked_for(read):
     assert (len(read(table)), len(read(table, practice=True))) == (560, 600)
 
 
+@pytest.mark.parametrize("keys", [(",", "."), ("-", "+"), ("['.']", "['x']")])
+def test_punctuation_can_be_a_key(read, keys):
+    table = {"corrAns": named(GRADED.side, *keys), "response": named(GRADED.choice, *keys)}
+    found = read(PLAIN.drop(columns="correct").assign(**table))
+    assert_same(found, GRADED, ["strength", "correct", "rt", "side"])
+
+
+@pytest.mark.parametrize("mark", ".-")
+def test_punctuation_beside_two_keys_is_no_response(read, mark):
+    found = read(PLAIN.assign(response=np.where(LATE, mark, named(GRADED.choice, "f", "j"))))
+    assert_same(found, GRADED[~LATE], ["strength", "correct", "rt", "side"])
+
+
+def test_punctuation_on_the_rows_between_trials_is_no_label(read):
+    table = GRADED.drop(columns="correct").assign(side=named(GRADED.side, "left", "right"))
+    table = table.assign(choice=named(GRADED.choice, "f", "j"))
+    between = pd.DataFrame("-", table.index, table.columns)
+    found = read(pd.concat([between, table]).sort_index(kind="stable"))
+    assert_same(found, GRADED, ["strength", "correct", "rt", "side"])
+
+
+@pytest.mark.parametrize("withheld", ["-", "nothing"])
+def test_a_choice_that_never_has_a_time_is_a_withheld_response(read, withheld):
+    response, rt = named(GRADED.choice, withheld, "space"), PLAIN.rt.where(GRADED.choice > 0)
+    with pytest.raises(dl.ArgumentError, match="go/no-go"):
+        read(PLAIN.assign(response=response, rt=rt))
+
+
+def test_none_can_name_a_condition_or_a_group(read):
+    cues = np.array(["None", "valid", "invalid"])[PLAIN.index % 3].tolist()
+    table = PLAIN.drop(columns="strength")
+    assert read(table.assign(condition=cues))["condition"].tolist() == cues
+    assert read(PLAIN.assign(cue=cues), by="cue")["group"].tolist() == cues
+
+
+@pytest.mark.parametrize(
+    ("column", "jitter"), [("subject", 0), ("subject", 0.017), ("deadline", 0)]
+)
+def test_deadlines_that_differ_and_are_written_as_the_time(read, column, jitter):
+    limit = np.where(PLAIN.index % 2, 0.9005, 1.3005)
+    late = PLAIN.rt > limit
+    gave_up = limit + np.random.default_rng(1).uniform(0, jitter, 600)
+    table = PLAIN.assign(rt=PLAIN.rt.mask(late, gave_up), correct=PLAIN.correct & ~late)
+    found = read(table.assign(**{column: limit}))
+    if jitter:
+        # An error that is slower than any correct choice cannot be told from a late trial.
+        late = table.rt > table.rt.where(table.correct).groupby(limit).transform("max")
+    assert_same(found[list(PLAIN)], PLAIN[~late], list(PLAIN))
+
+
+@pytest.mark.parametrize("labels", [(0, 1), (-1, 1), ("no", "yes")])
+def test_a_column_called_correct_may_hold_answers_that_look_like_truths(read, labels):
+    table = PLAIN.assign(response=named(GRADED.choice, *labels))
+    columns = ["strength", "correct", "rt", "side"]
+    assert_same(read(table.assign(correct=named(GRADED.correct, *labels))), GRADED, columns)
+    table = table.assign(correct=named(GRADED.side, *labels))
+    with pytest.raises(dl.ArgumentError, match="--side 'correct'"):
+        read(table)
+    assert_same(read(table, side="correct"), GRADED, columns)
+
+
+def test_a_program_that_was_not_given_the_answers_calls_every_trial_wrong(read):
+    table = LAYOUTS["psychopy"](GRADED, np.zeros(600, bool)).assign(**{"key_resp.corr": 0})
+    table.iloc[0, table.columns.get_loc("key_resp.corr")] = np.nan
+    with pytest.raises(dl.ArgumentError, match="--correct none"):
+        read(table)
+    assert_same(read(table, correct="none"), GRADED, ["strength", "correct", "rt", "side"])
+
+
+@pytest.mark.parametrize("code", [-999, 999, 99])
+def test_a_code_among_the_strengths_is_no_strength(read, code):
+    lost = PLAIN.index % 60 == 0
+    found = read(PLAIN.assign(strength=PLAIN.strength.mask(lost, code)))
+    assert_same(found, PLAIN[~lost], list(PLAIN))
+    percent = (100 * PLAIN.strength).round().replace(25, 99)
+    assert read(PLAIN.assign(strength=percent))["strength"].tolist() == percent.tolist()
+
+
+def test_the_intensity_of_a_psychopy_staircase_is_the_strength(read):
+    table = {"trials.intensity": GRADED.strength, "trials.response": 1 * GRADED.correct}
+    table |= {"resp.keys": named(GRADED.choice, "left", "right"), "resp.rt": GRADED.rt}
+    found = read(table | {"resp.corr": 1 * GRADED.correct})
+    assert_same(found, GRADED, ["strength", "correct", "rt", "side"])
+
+
 CHOICES = pd.DataFrame(
     {"contrast": GRADED.strength * GRADED.side, "response": GRADED.choice, "rt": GRADED.rt}
 )

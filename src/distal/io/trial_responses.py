@@ -11,7 +11,7 @@ from distal.io.headers import key
 from distal.io.rows import NUMBER
 from distal.io.trial_columns import Columns
 from distal.io.trial_rows import Labels, Mask, Selection, in_order, shown
-from distal.io.trial_times import NO_RESPONSE, Times
+from distal.io.trial_times import NO_RESPONSE, Times, whole_and_groups
 from distal.units import Floats
 
 _TRUTHS = dict.fromkeys(("1", "true", "t", "yes", "y", "correct", "hit", "wahr", "vrai"), 1.0)
@@ -36,7 +36,7 @@ class Responses(NamedTuple):
 
 
 def read_responses(
-    rows: Selection, columns: Columns, times: Times | None, codes: Collection[str]
+    rows: Selection, columns: Columns, times: Times | None, codes: Collection[str], groups: Labels
 ) -> Responses:
     untimed = np.zeros(len(rows), bool) if times is None else np.isnan(times.seconds)
     missed = np.zeros(len(rows), bool) if times is None else times.coded.copy()
@@ -44,12 +44,17 @@ def read_responses(
     if columns.choice is not None:
         choice = _without_codes(rows.labels(columns.choice), codes)
         missed |= choice == ""
+        if len(set(choice[~missed])) == 2 and len(timed := set(choice[~missed & ~untimed])) == 1:
+            # The label that never has a time stands for a response that was withheld.
+            missed |= choice != timed.pop()
         if columns.correct is not None and _names_a_choice(rows, columns.correct, choice):
             columns.answer, columns.correct = columns.correct, None
     elif times is not None and times.negative is not None and columns.correct is None:
         choice = np.where(times.negative, "0", "1").astype(object)
     if columns.correct is not None:
         truth = _truths(rows, columns.correct, codes, missed | untimed)
+        if "correct" not in columns.named:
+            _refuse_doubtful_truths(rows, columns.correct, np.where(missed, np.nan, truth), choice)
         one_key = choice is not None and len(set(choice[~missed])) == 1
         _refuse_withheld(rows, columns.correct, (truth == 1) & missed & untimed, one_key)
         # Programs mark a missed trial as wrong. Real choices without a time are not all wrong.
@@ -57,7 +62,7 @@ def read_responses(
         if not (truth[doubtful] == 1).any() and (choice is None or doubtful.sum() >= 5):
             missed |= doubtful
         if times is not None:
-            missed |= _timed_out(rows, np.where(missed, np.nan, times.seconds), truth)
+            missed |= _timed_out(rows, np.where(missed, np.nan, times.seconds), truth, groups)
     if choice is not None:
         choice = np.where(missed, "", choice)
         choice = np.where(_strays(rows, columns, choice, truth, untimed), "", choice)
@@ -107,16 +112,45 @@ def _truths(rows: Selection, column: int, codes: Collection[str], silent: Mask) 
     return truth
 
 
-def _timed_out(rows: Selection, seconds: Floats, truth: Floats) -> Mask:
+def _refuse_doubtful_truths(
+    rows: Selection, column: int, truth: Floats, choice: Labels | None
+) -> None:
+    """A column that calls no trial correct, or one that may hold the choice that was wanted."""
+    judged, name = ~np.isnan(truth), rows.name(column)
+    count = judged.sum()
+    if choice is None or count < _UNLIKELY_RUN:
+        return
+    if not truth[judged].any():
+        raise rows.error(
+            f"{name} calls all {count} responses wrong, as when the program was not given the "
+            "right answers. Add --correct none to judge the choices by the stimulus."
+        )
+    # How far each reading puts the accuracy above chance, in standard errors.
+    same = (rows.labels(column) == choice)[judged]
+    as_truth, as_answer = ((2 * own.sum() - count) / count**0.5 for own in (truth[judged], same))
+    if as_truth < 3 and as_answer > 4 and not same.all():
+        raise rows.error(
+            f"by {name} only {truth[judged].mean():.0%} of the choices are right, but "
+            f"{same.mean():.0%} equal it. If it holds the choice that was wanted, add --side "
+            f"{name}. If it says whether the choice was right, add --correct {name}."
+        )
+
+
+def _timed_out(rows: Selection, seconds: Floats, truth: Floats, groups: Labels) -> Mask:
     """Some programs store the moment at which they gave up waiting, and mark the trial wrong."""
-    right = seconds[(truth == 1) & ~np.isnan(seconds)]
-    late = np.asarray((seconds > right.max(initial=0)) & (truth == 0))
-    wrong_in_time = np.sum((truth == 0) & ~late & ~np.isnan(seconds))
-    if late.sum() < _UNLIKELY_RUN or len(right) <= wrong_in_time:
-        return np.zeros(len(rows), bool)
-    rows.notes.append(
-        f"All {late.sum()} trials after {right.max():.4g} s are wrong, so they count as timed out."
-    )
+    late, ends = np.zeros(len(rows), bool), []
+    for own in whole_and_groups(groups):
+        times, wrong = seconds[own], (truth[own] == 0) & ~np.isnan(seconds[own])
+        right = times[(truth[own] == 1) & ~np.isnan(times)]
+        after = wrong & (times > right.max(initial=0))
+        if after.sum() >= _UNLIKELY_RUN and len(right) > np.sum(wrong & ~after):
+            late[own] |= after
+            ends.append(right.max())
+    if ends:
+        when = f"{ends[0]:.4g} s" if len(set(groups)) == 1 else "their group's slowest correct one"
+        rows.notes.append(
+            f"All {late.sum()} trials after {when} are wrong, so they count as timed out."
+        )
     return late
 
 

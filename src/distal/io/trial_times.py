@@ -4,11 +4,12 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from distal.errors import require_choice
 from distal.io.headers import key
 from distal.io.trial_columns import Columns
-from distal.io.trial_rows import Mask, Selection, shown
+from distal.io.trial_rows import Labels, Mask, Selection, shown
 from distal.units import Floats
 
 NO_RESPONSE = frozenset(
@@ -21,7 +22,7 @@ _PER_SECOND = dict.fromkeys(("s", "sec", "secs", "second", "seconds"), 1.0)
 _PER_SECOND |= dict.fromkeys(("ms", "msec", "msecs", "millisecond", "milliseconds"), 1000.0)
 _PLAUSIBLE_MEDIAN = (0.05, 20.0)
 """In seconds. The range spans less than a factor of 1000, so at most one unit fits it."""
-_CODES = (99, 999, 9999, 99999, 999999)
+CODES = (99, 999, 9999, 99999, 999999)
 _SLOWEST_RESPONSE = 90
 """In seconds. Below this, 999 ms is a time like any other, unless it is far too common."""
 
@@ -37,7 +38,7 @@ class Times(NamedTuple):
 
 
 def read_times(
-    rows: Selection, columns: Columns, unit: str | None, codes: Collection[str]
+    rows: Selection, columns: Columns, unit: str | None, codes: Collection[str], groups: Labels
 ) -> Times | None:
     if (column := columns.rt) is None:
         if "rt" not in columns.named:
@@ -57,9 +58,11 @@ def read_times(
             f"the column {rows.name(column)} holds no times. To fit the choices alone, add "
             "--rt none."
         )
-    coded |= _piled_up(np.where(coded, np.nan, values))
+    timed = np.where(coded, np.nan, values)
+    for own in whole_and_groups(groups):
+        coded[own] |= _piled_up(timed[own])
     unit = _unit(rows, column, values[~coded], unit)
-    coded |= np.isin(values, _CODES) & (values > _SLOWEST_RESPONSE * _PER_SECOND[unit])
+    coded |= np.isin(values, CODES) & (values > _SLOWEST_RESPONSE * _PER_SECOND[unit])
     median = np.nanmedian(values[~coded])
     rows.notes.append(f"Reaction times are in {unit}: their median is {median:.4g}.")
     if coded.any():
@@ -69,7 +72,16 @@ def read_times(
         rows.notes.append(f"Under {rows.name(column)}, these count as no response: {marks}.")
     seconds = np.where(coded, np.nan, values / _PER_SECOND[unit])
     deadlines = _deadlines(rows, columns, seconds)
-    return Times(seconds, coded, negative, deadlines)
+    if deadlines is not None:
+        coded |= np.isclose(seconds, deadlines, rtol=1e-9, atol=0)
+    return Times(np.where(coded, np.nan, seconds), coded, negative, deadlines)
+
+
+def whole_and_groups(groups: Labels) -> list[NDArray[np.intp]]:
+    """All the rows, and then each group's. A subject can have a deadline of their own."""
+    names, group = np.unique(groups, return_inverse=True)
+    each = [np.flatnonzero(group == n) for n in range(len(names))] if len(names) > 1 else []
+    return [np.arange(len(groups)), *each]
 
 
 def _since_onset(rows: Selection, columns: Columns, values: Floats) -> Floats:
@@ -87,17 +99,17 @@ def _since_onset(rows: Selection, columns: Columns, values: Floats) -> Floats:
 
 def _signs(values: Floats) -> Mask | None:
     """Codes repeat, and early presses lie near 0. Signed times are as varied as the others."""
-    sizes, positive = -values[(values < 0) & ~np.isin(-values, (1, *_CODES))], values[values > 0]
+    sizes, positive = -values[(values < 0) & ~np.isin(-values, (1, *CODES))], values[values > 0]
     if len(np.unique(sizes)) < 3 or not len(positive) or np.median(sizes) < np.median(positive) / 2:
         return None
-    return np.asarray((values < 0) & ~np.isin(-values, _CODES[1:]))
+    return np.asarray((values < 0) & ~np.isin(-values, CODES[1:]))
 
 
 def _piled_up(values: Floats) -> Mask:
     """Where a code, or the deadline itself, was written for each trial that ran out."""
     distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
     piles = []
-    for at in {len(distinct) - 1, *np.flatnonzero(np.isin(distinct, _CODES)).tolist()}:
+    for at in {len(distinct) - 1, *np.flatnonzero(np.isin(distinct, CODES)).tolist()}:
         below = counts[max(0, at - 10) : at]
         if len(below) >= 5 and counts[at] > 3 * np.sort(below)[-2]:
             piles.append(distinct[at])

@@ -88,8 +88,8 @@ def read_trials(
     stimulus = columns.stimulus
 
     codes = [code.strip().casefold() for own in _listed(missing) for code in own.split(",")]
-    times = read_times(rows, columns, time_unit, codes)
-    responses = read_responses(rows, columns, times, codes)
+    times = read_times(rows, columns, time_unit, codes, groups)
+    responses = read_responses(rows, columns, times, codes, groups)
     signed = read_strength(rows, columns, neutral, responses.missed)
     two_signs = signed is not None and has_two_signs(rows, columns, signed)
     outcomes = judge(rows, columns, responses, signed if two_signs else None, groups)
@@ -146,6 +146,8 @@ def _select(
         keep_trials(rows, columns)
     if not practice:
         leave_out_practice(rows, filtered)
+    for column in columns.conditions:
+        rows.take_none_as_name(column)
     return columns
 
 
@@ -160,6 +162,8 @@ def _groups(rows: Selection, by: str | Iterable[str] | None) -> tuple[Labels, di
     else:
         names = [by] if by in rows.table.names else ",".join(_listed(by)).split(",")
         columns = [] if names == ["none"] else [rows.column(name.strip()) for name in names]
+        for column in columns:
+            rows.take_none_as_name(column)
     if not columns:
         return np.full(len(rows), "all", object), {"all": {}}
     for column in columns:
