@@ -180,7 +180,7 @@ def _draw_close_up(data: xr.Dataset, trace: Axes, dopamine: Axes, weight: Axes) 
         place = trace.get_xaxis_transform()
         trace.vlines(times, top - 0.05, top, colour, label=f"{label} fires", transform=place)
     trace.margins(y=0.2)
-    style.legend(trace, "center left")
+    style.legend(trace, "center right")
 
 
 def draw(data: xr.Dataset) -> Figure:
