@@ -94,7 +94,9 @@ def _choose_lanes(body: Sequence[Node], register_bits: int) -> int:
     work = [node for node in body if node.type.kind in ("real", "int") and node.op != "load"]
     narrow = sum(node.type.bits == 32 for node in work)
     in_a_register = register_bits // (32 if 2 * narrow > len(work) else 64)
-    return max(LEAST_LANES, in_a_register * (4 if len(work) < _SHORT_BODY else 2))
+    # A body of mostly integer work draws random numbers: a long chain through very few values.
+    is_chain = 2 * sum(node.type.kind == "int" for node in work) > len(work)
+    return max(LEAST_LANES, in_a_register * (4 if is_chain or len(work) < _SHORT_BODY else 2))
 
 
 class _VectorBody:
