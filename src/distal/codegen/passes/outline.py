@@ -10,9 +10,12 @@ from typing import NamedTuple
 
 from distal import ir
 from distal.ir import Function, Node, Rewriter, Unit
+from distal.runtime import LONG
 
 # A call costs a little at each step, so a few small sections are left in place.
 _LEAST_NODES_SAVED = 300
+# About what an exponential or a random number expands to.
+_NODES_OF_LONG_FUNCTION = 30
 
 
 class _Section(NamedTuple):
@@ -25,10 +28,14 @@ def outline(unit: Unit) -> Unit:
     shared: list[Function] = []
     for function in unit:
         for sections in _by_shape(function).values():
-            size = len(list(ir.walk(sections[0].node.body or [])))
+            size = sum(map(_expanded_size, ir.walk(sections[0].node.body or [])))
             if (len(sections) - 1) * size >= _LEAST_NODES_SAVED:
                 shared.append(_share(f"shared_{len(shared)}", sections))
     return [*unit, *shared]
+
+
+def _expanded_size(node: Node) -> int:
+    return _NODES_OF_LONG_FUNCTION if node.op == "apply" and node.detail in LONG else 1
 
 
 def _innermost_sections(body: Sequence[Node]) -> Iterator[Node]:
