@@ -27,3 +27,12 @@ def test_sections_of_one_shape_share_a_function():
 
 def test_a_few_small_ones_stay_in_place():
     assert len(outline([sections(3)])) == 1
+
+
+def test_short_sections_share_a_function_if_they_hold_long_ones():
+    with ir.define("f") as function:
+        for number in range(12):
+            with ir.section(f"part {number}"):
+                values = ir.buffer(f"x{number}", ir.FLOAT64)
+                values[0] = ir.apply("exp", values[0])
+    assert len(outline([function])) == 2

@@ -55,6 +55,46 @@ def test_pooled_sums_equal_those_over_each_synapse(self_connections):
     assert pooled.synapses("link").equals(plain.synapses("link"))
 
 
+@pytest.mark.parametrize("size", [5, 60])
+def test_functions_of_the_source_the_synapse_and_both_cells_add_up(size):
+    summed = "w : 1\ntotal_post = exp(w)*rate_pre + sin(x_pre - x_post) : 1 (summed)"
+    rule, initial = dl.FixedProbability(0.5), {"w": "randn()"}
+    sim = coupled(summed, rule, size, slice(2, None), replicas=4, initial=initial)
+    sim.run(1 * ms)
+    for replica, links in sim.synapses("link").groupby("replica"):
+        x, w = sim["cells.x"][replica], sim["link.w"][replica, : len(links)]
+        terms = np.exp(w) * np.tanh(x[links.pre]) + np.sin(x[links.pre] - x[links.post])
+        expected = np.bincount(links.post, terms, size)
+        np.testing.assert_allclose(sim["cells.total"][replica], expected, atol=1e-12)
+
+
+def test_a_function_of_the_source_is_worked_out_once_a_cell():
+    net = dl.Network()
+    cells = net.add("cells", RATE_CELL.replace(method="euler"), size=100)
+    summed = dl.Synapse("total_post = 0.01*rate_pre : 1 (summed)")
+    for k in range(3):
+        net.connect(f"link{k}", cells, cells[30 * k : 30 * k + 30], summed, dl.AllToAll())
+    assert dl.Simulation(net, dt=0.1 * ms).explain(ir=True).count("tanh(") == 1
+
+
+@pytest.mark.parametrize("precision", ["float64", "float32"])
+def test_swept_synapses_keep_their_own_values(precision, tmp_path):
+    """Their variables differ in width, and the replicas in their numbers of synapses."""
+    net = dl.Network()
+    cells = net.add("cells", RATE_CELL, size=40)
+    rule = dl.Synapse("ds/dt = -k*s**2/ms : 1\nk : 1\nn : integer", update="n += 1")
+    net.connect("link", cells, cells, rule, dl.FixedProbability(0.5), initial={"s": 1, "k": "j/40"})
+    sim = dl.Simulation(net, dt=0.01 * ms, seed=1, replicas=2, precision=precision)
+    sim.run(1 * ms)
+    sim.save(tmp_path / "half.ckpt")
+    sim = dl.Simulation.load(tmp_path / "half.ckpt")
+    sim.run(1 * ms)
+    for replica, links in sim.synapses("link").groupby("replica"):
+        s, n = (sim[f"link.{name}"][replica, : len(links)] for name in "sn")
+        np.testing.assert_allclose(s, 1 / (1 + 2 * links.post / 40), rtol=1e-4)
+        assert (n == 200).all()
+
+
 def test_a_pooled_sum_stores_no_synapses():
     sim = coupled("total_post = rate_pre/40000 : 1 (summed)", dl.AllToAll(), size=40_000)
     sim["cells.x"] = 1

@@ -43,10 +43,13 @@ class Span(NamedTuple):
 
 
 class Record(NamedTuple):
-    """The variables of one synapse, which lie side by side."""
+    """The variables of one synapse. They lie side by side, so a spike finds them together."""
 
     fields: dict[str, Field]
     length: int
+    in_columns: bool
+    """Each variable has a column instead, at its offset times the room for synapses. That suits
+    synapses that are swept in vectors."""
 
 
 class Layout:
@@ -102,7 +105,8 @@ def record_of(plan: Plan, projection: str) -> Record:
     for name, type in sorted(types.items(), key=lambda item: -item[1].size):
         fields[name] = Field(length, 1, type, 1)
         length += type.size
-    return Record(fields, rounded_up(length, max((t.size for t in types.values()), default=1)))
+    length = rounded_up(length, max((t.size for t in types.values()), default=1))
+    return Record(fields, length, in_columns=bool(plan.projections[projection].sweep))
 
 
 def joined(fields: Iterable[Field]) -> list[Field]:

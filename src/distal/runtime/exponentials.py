@@ -55,7 +55,10 @@ def exprel(x: Node) -> Node:
 
 def exprel2(x: Node) -> Node:
     """(exp(x) - 1 - x) / x^2."""
-    return select(abs(x) < 0.4, polynomial(x, _EXPREL2_SERIES), (exprel(x) - 1) / x)
+    result = ir.Variable(polynomial(x, _EXPREL2_SERIES))
+    with ir.when(~(abs(x) < 0.4)):
+        result.value = (exprel(x) - 1) / x
+    return result.value
 
 
 def exprel_slope(x: Node) -> Node:

@@ -180,9 +180,10 @@ class Memory:
             return self.field_view(field)
         record, count = record_of(self.plan, place.group), self.wiring[place.group].capacity
         offset, _, type, _ = record.fields[place.name]
-        return self.device.view(
-            self.synapses[place.group], offset, count, type.dtype, record.length
-        )
+        step = record.length
+        if record.in_columns:
+            offset, step = offset * self._room(place.group), type.size
+        return self.device.view(self.synapses[place.group], offset, count, type.dtype, step)
 
     def field_view(self, field: Field) -> Any:
         offset, size, type, _ = field
@@ -211,8 +212,13 @@ class Memory:
         """On the host, for initial values and for the checks on what users write."""
         return evaluate(expression, lambda symbol: self._lookup(symbol, selection))
 
+    def _room(self, name: str) -> int:
+        """For synapses, in a replica's row. Long columns start on a cache line."""
+        count = max(1, self.wiring[name].capacity)
+        return count if count < 256 else count + -count % 16
+
     def _allocate_synapses(self, name: str) -> None:
-        length = max(1, self.wiring[name].capacity) * record_of(self.plan, name).length
+        length = self._room(name) * record_of(self.plan, name).length
         self.synapses[name] = self.device.zeros((len(self.identities), length), np.uint8)
 
     def _lookup(self, symbol: sympy.Symbol, selection: Selection) -> Any:

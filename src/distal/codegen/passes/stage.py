@@ -3,6 +3,9 @@
 In one long body most instructions wait for an exponential, and the processor cannot look far enough
 ahead to find other work. Short loops, one after another, keep it busy. They take a chunk of lanes
 at a time, and pass values on through small arrays that stay in the cache.
+
+A long serial loop, such as one that adds up sums, is cut in the same way. Only its last stage has
+to keep the order, so its long functions run on vectors too.
 """
 
 from collections.abc import Sequence
@@ -14,6 +17,7 @@ from distal.runtime import LONG
 CHUNK = 256
 _MOST_STAGES = 6
 _MOST_RELAYS = 48
+_FEWEST_SERIAL_ROUNDS = 32
 
 
 def stage(function: Function) -> Function:
@@ -22,10 +26,10 @@ def stage(function: Function) -> Function:
 
 class _Stager(Rewriter):
     def rewrite(self, node: Node) -> Node | None:
-        if node.op != "loop" or node.detail.kind != "lanes" or node.detail.padding == 1:
+        if node.op != "loop" or not (_is_padded(node) or _is_long_and_serial(node)):
             return super().rewrite(node)
         assert node.body is not None
-        stages = _assign_stages(node.body)
+        stages = _assign_stages(node.body, is_serial=node.detail.kind == "serial")
         count, relayed = 1 + max(stages.values(), default=0), _relayed(stages)
         if not 1 < count <= _MOST_STAGES or len(relayed) > _MOST_RELAYS:
             return super().rewrite(node)
@@ -34,7 +38,8 @@ class _Stager(Rewriter):
         with ir.loop(start, stop, step=CHUNK) as first:
             last = ir.lesser(first + CHUNK, stop)
             for number in range(count):
-                with ir.nest("loop", ir.INT, (first, last), node.detail) as self.copies[node]:
+                detail = node.detail if number == count - 1 else node.detail._replace(kind="lanes")
+                with ir.nest("loop", ir.INT, (first, last), detail) as self.copies[node]:
                     self._write_stage(node.body, stages, number, relays, self.copies[node] - first)
         return None
 
@@ -60,15 +65,34 @@ class _Stager(Rewriter):
                     relays[node][place] = self.copies[node]
 
 
+def _is_padded(loop: Node) -> bool:
+    return bool(loop.detail.kind == "lanes" and loop.detail.padding > 1)
+
+
+def _is_long_and_serial(loop: Node) -> bool:
+    """Without a fixed start, it covers only one neuron's synapses or the like."""
+    start, stop = loop.args
+    if (loop.detail.kind, loop.detail.step, start.op) != ("serial", 1, "constant"):
+        return False
+    is_straight = all(node.body is None and node.op != "call" for node in loop.body or [])
+    is_short = stop.op == "constant" and stop.detail - start.detail < _FEWEST_SERIAL_ROUNDS
+    return is_straight and not is_short
+
+
+def _written(nodes: Sequence[Node]) -> list[tuple[object, ...]]:
+    return [ir.region(n.args[0]) for n in ir.walk(nodes) if n.op in ("store", "atomic", "mark")]
+
+
 def _inputs(node: Node) -> list[Node]:
     return [arg for each in ir.walk([node]) for arg in each.args]
 
 
-def _assign_stages(body: Sequence[Node]) -> dict[Node, int]:
+def _assign_stages(body: Sequence[Node], is_serial: bool) -> dict[Node, int]:
     """A long function runs as early as it can, and everything else as late."""
     depths: dict[Node, int] = {}
     bound_to_last: set[Node] = set()
-    written: list[tuple[object, ...]] = []
+    # A serial round may read what an earlier round has written.
+    written = _written(body) if is_serial else []
     early: dict[Node, int] = {}
     for node in body:
         inputs = _inputs(node)
@@ -82,7 +106,7 @@ def _assign_stages(body: Sequence[Node]) -> dict[Node, int]:
         elif node.op == "apply" and node.detail in LONG:
             early[node] = depths[node]
             depths[node] += 1
-        written += [ir.region(n.args[0]) for n in ir.walk([node]) if n.op in ("store", "atomic")]
+        written += _written([node])
     last = max(depths.values(), default=0)
     stages = {node: early.get(node, last) for node in body}
     if all(_is_trivial(node) for node in body if stages[node] == last) and last:

@@ -229,6 +229,9 @@ class Site:
         offset, _, type, _ = record.fields[place.name]
         records = ir.entry(f"synapses:{place.group}", BYTE, self.row)
         synapse = ir.lift(self.elements[""], INT)
+        if record.in_columns:
+            room = ir.length(f"synapses:{place.group}", 1) // record.length
+            return ir.part(records, room * offset, type, name), synapse
         return ir.part(records, offset, type, name), synapse * (record.length // type.size)
 
 

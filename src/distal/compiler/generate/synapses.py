@@ -19,6 +19,9 @@ from distal.compiler.model.symbols import SIDES
 from distal.equations import Place, Role
 from distal.ir import INT, INT32, Node, Operand
 
+# A synapse adds so little work that the loop's own would otherwise count.
+_ADDED_A_ROUND = 4
+
 
 def wiring(site: Site, group: str, role: str, index: Operand) -> Node:
     # Replicas share one copy of wiring that is not random.
@@ -81,6 +84,9 @@ def run_all(site: Site, group: str, block: Block) -> None:
         # Each thread gathers for its own targets, in the order in which a single thread would add.
         with ir.loop(0, ends["post"].size, "team") as post:
             run_incoming(site.at(post=post), group, block, in_any_order=False)
+    elif "post" in stored and not site.layout.is_circuit:
+        with ir.alone():
+            _add_to_targets(site, group, block)
     elif any(Place.of(symbol).side in SIDES for symbol in (*block.reads(), *block.writes())):
         with _each(site, 0, ends["pre"].size, "post" not in stored, kind="team") as pre:
             source = site.at(pre=pre)
@@ -88,6 +94,23 @@ def run_all(site: Site, group: str, block: Block) -> None:
     else:
         with _each(site, 0, synapse_count(site, group), in_any_order=True) as synapse:
             run(site.at(synapse), block)
+
+
+def _add_to_targets(site: Site, group: str, block: Block) -> None:
+    expressions = (each for statement in block.needed() for each in statement.expressions)
+    if any(map(site.plan.names.is_costly, expressions)):
+        # One loop over all the synapses is long enough for the `stage` pass to use vectors.
+        with ir.loop(0, synapse_count(site, group)) as synapse:
+            run(at_synapse(site, group, synapse), block)
+        return
+    with ir.loop(0, site.plan.projections[group].ends["pre"].size) as pre:
+        source = site.at(pre=pre)
+        start, stop = outgoing_span(source, group)
+        rest = start + ((stop - start) & -_ADDED_A_ROUND)
+        for first, last, step in ((start, rest, _ADDED_A_ROUND), (rest, stop, 1)):
+            with ir.loop(first, last, step=step) as place:
+                for synapse in (place + k for k in range(step)):
+                    run(source.at(synapse, post=wiring(site, group, "targets", synapse)), block)
 
 
 def map_synapses(site: Site, work: Workspace, phase: MapSynapses) -> None:

@@ -21,6 +21,7 @@ from distal.equations import DT, NumberType, Place, Role, Scope, Term, convert, 
 from distal.equations import functions as fn
 from distal.errors import ModelError, suggest
 from distal.network import Network, Population
+from distal.runtime import LONG
 from distal.units import SECOND
 
 Owner = tuple[str, str]
@@ -51,6 +52,11 @@ class Names:
         if group in self.models:
             return name in self.models[group].constants
         return symbol in (DT, STEPS_PER_SECOND)
+
+    def is_costly(self, expression: Expr) -> bool:
+        """Whether a step has to work out an exponential for it, or a function of that length."""
+        calls = (call for call in expression.atoms(fn.Call) if call.func.__name__ in LONG)
+        return not all(self.is_constant(symbol) for call in calls for symbol in call.free_symbols)
 
     def _owner(self, expression: Expr) -> Owner | None:
         if expression.is_Symbol:

@@ -69,15 +69,17 @@ def _lowered(names: Names, group: str) -> dict[Symbol, Expr]:
 def sum_phases(names: Names, shares: Shares, readings: Mapping[Symbol, Expr]) -> list[Phase]:
     """Set the summed variables to zero, and add each projection's share."""
     adding: list[Phase] = []
+    outputs = _Outputs(names)
     for group, own in shares.items():
-        adder = _Adder(names, group)
+        adder = _Adder(names, group, outputs)
         for target, value in own.items():
             adder.add(target, value.xreplace(readings))
         adding += filter(None, adder.phases())
     clearing: dict[str, Block] = {}
     for place in sorted(set().union(*(phase.writes for phase in adding))):
         clearing.setdefault(place.group, Block(names)).store(place.symbol, sympy.S.Zero)
-    return [*(MapCells(group, "clear sums", block) for group, block in clearing.items()), *adding]
+    cleared = [MapCells(group, "clear sums", block) for group, block in clearing.items()]
+    return [*outputs.phases(), *cleared, *adding]
 
 
 def is_added_by_target(names: Names, group: str, target: Symbol, value: Expr) -> bool:
@@ -85,9 +87,34 @@ def is_added_by_target(names: Names, group: str, target: Symbol, value: Expr) ->
     return bool(_pooled(names, group, target, value) or _factored(names, target, value))
 
 
+class _Outputs:
+    """The costly parts of sums that depend on a source alone, worked out once a cell."""
+
+    def __init__(self, names: Names) -> None:
+        self._names = names
+        self._places: dict[Expr, Place] = {}
+        self._blocks: dict[str, Block] = {}
+
+    def phases(self) -> list[Phase]:
+        return [MapCells(group, "outputs", block) for group, block in self._blocks.items()]
+
+    def read_in(self, value: Expr, source: str) -> Expr:
+        """The value, with each such part read from the place where its source has left it."""
+        if not self._names.is_costly(value):
+            return value
+        places = [place for place in map(Place.of, value.free_symbols) if place.group]
+        if fn.is_condition(value) or {(p.group, p.side) for p in places} != {(source, "pre")}:
+            return value.func(*(self.read_in(part, source) for part in value.args))
+        if value not in self._places:
+            output = self._places[value] = Place.own(source, Role.WORK, "output", len(self._places))
+            own = value.xreplace({place.symbol: place.home.symbol for place in places})
+            self._blocks.setdefault(source, Block(self._names)).store(output.symbol, own)
+        return self._places[value]._replace(side="pre").symbol
+
+
 class _Adder:
-    def __init__(self, names: Names, group: str) -> None:
-        self._names, self._group = names, group
+    def __init__(self, names: Names, group: str, outputs: _Outputs) -> None:
+        self._names, self._group, self._outputs = names, group, outputs
         self._each_synapse, self._each_target, self._each_own = (Block(names) for _ in range(3))
         self._totals: dict[Expr, Symbol] = {}
         self._gathered: dict[Expr, Symbol] = {}
@@ -100,6 +127,8 @@ class _Adder:
         )
 
     def add(self, target: Symbol, value: Expr) -> None:
+        source = self._names.projections[self._group].source.population.name
+        value = self._outputs.read_in(value, source)
         if terms := _pooled(self._names, self._group, target, value):
             share = sympy.Add(
                 *(self._total(of_source) * of_target for of_source, of_target in terms)
@@ -107,13 +136,19 @@ class _Adder:
             self._each_target.store(target, target + share)
             if not self._names.projections[self._group].rule.self_connections:
                 self._each_own.store(target, target - self._each_own.let(value))
-        elif factors := _factored(self._names, target, value):
-            gathered = self._gather(Place.of(target).group, factors[0])
+        elif factors := _factored(self._names, target, value) or self._as_gathered(target, value):
+            # Without its number, a conductance is gathered once for both its current and its slope.
+            number, term = factors[0].as_coeff_Mul()
+            gathered = self._gather(Place.of(target).group, term)
             # A cell with no synapses gets 0, even where its own factor is not finite.
-            share = fn.select(fn.equal(gathered, 0), 0, gathered * factors[1])
+            share = fn.select(fn.equal(gathered, 0), 0, number * gathered * factors[1])
             self._each_target.store(target, target + share)
         else:
             self._each_synapse.store(target, target + value)
+
+    def _as_gathered(self, target: Symbol, value: Expr) -> tuple[Expr, Expr] | None:
+        is_known = Place.of(target).side == "post" and value.as_coeff_Mul()[1] in self._gathered
+        return (value, sympy.S.One) if is_known else None
 
     def _total(self, term: Expr) -> Symbol:
         new = Place.own(self._group, Role.TOTAL, len(self._totals)).symbol
