@@ -5,6 +5,7 @@ import pytest
 from scipy.integrate import solve_ivp
 
 import distal as dl
+from distal.simulation.kernels import Kernels
 from distal.units import ms
 from helpers import simulate
 
@@ -146,6 +147,23 @@ def test_a_cell_far_below_rest_does_not_fire(precision):
     sim = simulate(cell, 20, precision=precision)
     assert not sim.run(20 * ms).counts("cell").any()
     np.testing.assert_allclose(sim["cell.v"], -2, rtol=1e-5)
+
+
+def test_rounding_in_a_slope_near_zero_calls_for_no_stiff_step(monkeypatch):
+    asked, plain = [], Kernels.refinement
+    monkeypatch.setattr(Kernels, "refinement", lambda *args: asked.append(args) or plain(*args))
+    cell = dl.Model(
+        "dv/dt = (0.04*v**2 + 5*v + 140 - u + i/400)/ms : 1\ndu/dt = 0.02*(0.2*v - u)/ms : 1",
+        initial={"v": -65, "u": -13},
+    )
+    sim = simulate(cell, 1000, precision="float32")
+    sim.run(1000 * ms)
+    rest = -60 - np.sqrt(0.64 - 0.0004 * np.arange(1000)) / 0.08
+    np.testing.assert_allclose(sim["cell.v"][0], rest, rtol=1e-4)
+    assert not asked
+    sim["cell.v"] = -1000
+    sim.run(1 * ms)
+    assert asked
 
 
 def test_a_rate_that_is_zero_over_zero_for_some_parameters():

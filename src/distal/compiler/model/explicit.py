@@ -15,6 +15,8 @@ from distal.equations import functions as fn
 
 _HALF = sympy.S.Half
 _TIMES = {0: START, _HALF: MIDDLE, 1: END}
+# A slope near 0 is all rounding. A turn that moves a variable by a smaller share proves nothing.
+_ROUNDING = sympy.Rational(1, 2**20)
 # For each stage its fraction of the step, taken along the slope before it, and its weight.
 STAGES = {
     "euler": [(0, 1)],
@@ -60,7 +62,8 @@ def guarded_heun(block: Block, rates: Rates, cutoff: Expr | None) -> Step:
     for v, rate in rates.items():
         moved = without_jumps(block, rate, rates.keys()).xreplace({v: guess[v]})
         turn = (moved - first[v]) * fn.sign(first[v])
-        proofs.append(fn.less(fn.absolute(first[v]), -turn if v in runaways else fn.absolute(turn)))
+        allowed = fn.absolute(first[v]) + _ROUNDING / DT * fn.absolute(v)
+        proofs.append(fn.less(allowed, -turn if v in runaways else fn.absolute(turn)))
     proof = any_of(proofs)
     if cutoff is not None and runaways:
         proof = fn.both(proof, fn.negation(cutoff.xreplace(guess)))
