@@ -123,7 +123,9 @@ def _reversal(data: xr.Dataset) -> Claim:
     prompt = int((first <= WINDOW).sum())
     late = float(_answers(only(data, "rewarded")).sel(group="B")[:, -phase // 2 :].mean())
     mean, controls = conditions.means(index)["rewarded"], conditions.controls(index)
-    unchanged = controls.pop(UNCHANGED)
+    del controls[UNCHANGED]
+    # One such network in six drifts to this index, which could carry a mean of two.
+    unchanged = index[data.condition == UNCHANGED]
     return Claim.judged(
         "3b",
         "The answer reverses with the reward",
@@ -133,17 +135,17 @@ def _reversal(data: xr.Dataset) -> Claim:
             f"B has led the last {WINDOW} trials after a median of {np.median(first):.0f} trials "
             f"(after the first {WINDOW} in {prompt} of {len(first)} networks), and ends at "
             f"{late:.0%}. Index {mean:.2f} ({span(index[data.condition == 'rewarded'])}); "
-            f"controls: {listing(controls)}. With the paper's rule the index is {unchanged:.2f}"
+            f"controls: {listing(controls)}. With the paper's rule the index is {span(unchanged)}"
         ),
         criterion=(
             "mean index at least 0.35, and controls below 0.2; differs if the median is over 50, "
-            "or if the paper's rule falls short"
+            "or if a network with the paper's rule falls short"
         ),
         checks=[
             at_least("index", mean, 0.35),
             *(below(name, value, 0.2) for name, value in controls.items()),
         ],
-        contradicts_paper=bool(np.median(first) > WINDOW or unchanged < 0.35),
+        contradicts_paper=bool(np.median(first) > WINDOW or unchanged.min() < 0.35),
     )
 
 
